@@ -1,0 +1,1 @@
+"""Times jaxnets beside its peers. Run `python -m benchmarks --help` from the repository root."""

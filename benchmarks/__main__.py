@@ -1,0 +1,76 @@
+"""Times jaxnets beside its peers on the device that is present. Run it with nothing else running."""
+
+import importlib.util
+
+import numpy as np
+from absl import app, flags
+
+from benchmarks import speed
+from benchmarks.isolation import cores, in_processes
+from benchmarks.workloads import WORKLOADS, Workload, random_workload
+
+_PARTS = flags.DEFINE_list("parts", "speed,memory,stopping", "What to measure.")
+_WORKLOADS = flags.DEFINE_list("workloads", ",".join(WORKLOADS), "The named workloads of the speed part.")
+_RANDOM = flags.DEFINE_integer("random", 0, "Race this many random workloads instead.")
+_SEED = flags.DEFINE_integer("seed", 0, "Seeds the random workloads.")
+_SECONDS = flags.DEFINE_float("seconds", 3.0, "The length of one timing.")
+_REPEATS = flags.DEFINE_integer("repeats", 3, "Timings of each contender; the median is shown.", lower_bound=1)
+flags.register_validator("parts", lambda parts: set(parts) <= {"speed", "memory", "stopping"}, "Unknown part.")
+flags.register_validator("workloads", lambda names: set(names) <= set(WORKLOADS), "Unknown workload.")
+
+_LONG_RUNS = {"tiny": 200_000, "table": 1000}
+
+
+def _race(name: str, workload: Workload, on_cpu: bool) -> None:
+    print(f"\n{name}: {workload}\n  {'':<20}{'examples/s':>12}{'our ratio':>11}{'compile s':>11}{'peak GB':>9}")
+    timings = dict(speed.race(workload, _SECONDS.value, _REPEATS.value, on_cpu))
+    ours = timings[speed.OURS].rate
+    for contender, (rate, compile_seconds, gigabytes) in timings.items():
+        print(f"  {contender.name:<20}{rate:>12,.0f}{ours / rate:>10.2f}x{compile_seconds:>11.1f}{gigabytes:>9.2f}")
+    for title, peers in (("best peer", speed.PEERS), ("best split peer", speed.SPLIT_PEERS)):
+        if rates := {peer.name: timings[peer].rate for peer in peers if peer in timings}:
+            best = max(rates, key=rates.__getitem__)
+            print(f"  {ours / rates[best]:.2f}x the {title} ({best})")
+
+
+def _speed(on_cpu: bool) -> None:
+    if not importlib.util.find_spec("torch"):
+        print("PyTorch is missing, so ratios may flatter jaxnets; install it with: pip install '.[peers]'")
+    random = np.random.default_rng(_SEED.value)
+    drawn = {f"random {number}": random_workload(random) for number in range(_RANDOM.value)}
+    for name, workload in (drawn or {name: WORKLOADS[name] for name in _WORKLOADS.value}).items():
+        _race(name, workload, on_cpu)
+
+
+def _memory() -> None:
+    print("\npeak memory of the whole process")
+    for title, job in (
+        ("100,000 XOR members, 1,000 epochs", "xor"),
+        ("32 MNIST members of 784-300-100-10", "mnist"),
+    ):
+        ((seconds, gigabytes),) = in_processes(f"benchmarks.scale:{job}_members", [()])
+        print(f"  {title}: {gigabytes:.2f} GB, {seconds:.1f} s")
+
+
+def _stopping() -> None:
+    print("\nwhen 90% of members stop in the first tenth, with compilation")
+    for name, epochs in _LONG_RUNS.items():
+        whole, early = (
+            in_processes("benchmarks.scale:stopping", [(WORKLOADS[name], epochs, stop)])[0] for stop in (False, True)
+        )
+        print(f"  {name}, {epochs:,} epochs: {early:.1f} s against {whole:.1f} s, a share of {early / whole:.2f}")
+
+
+def main(_: list[str]) -> None:
+    ((machine, on_cpu),) = in_processes("benchmarks.scale:machine", [()])
+    print(f"{len(cores())} cores, {machine}")
+    if "speed" in _PARTS.value:
+        _speed(on_cpu)
+    if "memory" in _PARTS.value:
+        _memory()
+    if "stopping" in _PARTS.value:
+        _stopping()
+
+
+if __name__ == "__main__":
+    app.run(main)

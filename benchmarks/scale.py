@@ -1,0 +1,43 @@
+"""Peak memory of large populations, and what members that stop early save. Each runs in a fresh process."""
+
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+import jaxnets as jn
+from benchmarks.isolation import peak_gigabytes
+from benchmarks.workloads import LR, MOMENTUM, Workload
+
+
+def machine() -> tuple[str, bool]:
+    """A description of the device and the versions, and whether it is a CPU."""
+    device = jax.local_devices()[0]
+    return f"{device.device_kind}, JAX {jax.__version__}, jaxnets {jn.__version__}", device.platform == "cpu"
+
+
+def xor_members() -> tuple[float, float]:
+    model, rule = jn.models.mlp(2, activation="sigmoid"), jn.rules.sgd(1.0, momentum=MOMENTUM)
+    return _cost(lambda: jn.train(model, jn.data.load("xor"), rule, seeds=100_000, epochs=1000, patience=0))
+
+
+def mnist_members() -> tuple[float, float]:
+    return _cost(lambda: jn.train(jn.models.mlp([300, 100]), jn.data.load("mnist"), seeds=32, batch_size=128, epochs=2))
+
+
+def stopping(workload: Workload, epochs: int, stop_early: bool) -> float:
+    """Seconds for a cold run. With `stop_early`, nine in ten members, spread over every group, stop by a tenth."""
+    limits = [epochs, *(epochs // 10 - k if stop_early else epochs - 1 - k for k in range(9))]
+    rates = np.linspace(LR, 2 * LR, workload.members // 10)
+    data = jn.data.from_arrays(*workload.data(), validation=0, test=0)
+    model = jn.models.mlp(workload.sizes[1:-1], activation=workload.activation)
+    rule = jn.rules.sgd(jn.sweep(*rates), momentum=MOMENTUM)
+    options = {"seeds": 1, "batch_size": workload.batch, "epochs": jn.sweep(*limits), "patience": 0}
+    return _cost(lambda: jn.train(model, data, rule, **options))[0]  # type: ignore[arg-type]
+
+
+def _cost(train: Callable[[], jn.Run]) -> tuple[float, float]:
+    began = time.perf_counter()
+    train().summary()
+    return time.perf_counter() - began, peak_gigabytes()

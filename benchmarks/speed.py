@@ -1,0 +1,81 @@
+"""Training examples a second, summed over members, in steady state."""
+
+import importlib.util
+import math
+import pkgutil
+import statistics
+import threading
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from benchmarks.isolation import SPAWN, cores, in_processes, peak_gigabytes
+from benchmarks.workloads import Trainer, Workload
+
+
+class Contender(NamedTuple):
+    name: str
+    trainer: str
+    library: str
+    #: One process a core, each with its share of the members; else one process with every core.
+    per_core: bool
+
+
+OURS = Contender("jaxnets", "benchmarks.ours:population", "jaxnets", per_core=False)
+PEERS = (
+    Contender("PyTorch loop", "benchmarks.peer_torch:loop", "torch", per_core=True),
+    Contender("torch.func", "benchmarks.peer_torch:stacked", "torch", per_core=False),
+    Contender("scikit-learn", "benchmarks.peer_sklearn:loop", "sklearn", per_core=True),
+    Contender("Flax loop", "benchmarks.peer_flax:loop", "flax", per_core=True),
+    Contender("Flax vmap", "benchmarks.peer_flax:stacked", "flax", per_core=False),
+)
+#: The stacked peers again, with the members split by hand over one pinned process a core.
+SPLIT_PEERS = tuple(peer._replace(name=f"{peer.name}, split", per_core=True) for peer in PEERS if not peer.per_core)
+
+
+class Timing(NamedTuple):
+    rate: float
+    #: How much longer the first epoch took than a later one, which is mostly compilation.
+    compile_seconds: float
+    gigabytes: float
+
+
+def race(workload: Workload, seconds: float, repeats: int, on_cpu: bool) -> Iterator[tuple[Contender, Timing]]:
+    """Each installed contender's median rate. Rounds take turns, so that a drifting machine favours none."""
+    field = [OURS, *PEERS, *(SPLIT_PEERS if on_cpu and workload.members > 1 else ())]
+    timings: dict[Contender, list[Timing]] = {one: [] for one in field if importlib.util.find_spec(one.library)}
+    for _ in range(repeats):
+        for contender, found in timings.items():
+            found.append(_time(contender, workload, seconds, on_cpu))
+    for contender, found in timings.items():
+        yield contender, Timing(*map(statistics.median, zip(*found, strict=True)))
+
+
+def _time(contender: Contender, workload: Workload, seconds: float, on_cpu: bool) -> Timing:
+    shares_a_gpu = not on_cpu and contender.library != "sklearn"
+    processes = min(len(cores()), workload.members) if contender.per_core and not shares_a_gpu else 1
+    share = workload._replace(members=math.ceil(workload.members / processes))
+    with SPAWN.Manager() as manager:
+        calls = [(contender.trainer, share, seconds, manager.Barrier(processes, timeout=600))]
+        timings = in_processes("benchmarks.speed:measure", calls * processes, pinned=processes == len(cores()) > 1)
+    rates, compiles, memories = zip(*timings, strict=True)
+    return Timing(sum(rates), max(compiles), sum(memories))
+
+
+def measure(trainer: str, workload: Workload, seconds: float, start_together: threading.Barrier) -> Timing:
+    train: Trainer = pkgutil.resolve_name(trainer)(workload)
+
+    def timed(epochs: int) -> tuple[int, float]:
+        began = time.perf_counter()
+        return train(epochs), time.perf_counter() - began
+
+    first, (_, took), epochs = timed(1)[1], timed(1), 1
+    compile_seconds = max(0, first - took)
+    while took < seconds / 4:
+        epochs *= 4
+        took = min(timed(epochs)[1], timed(epochs)[1])  # The first call of a new size may compile.
+    epochs = math.ceil(epochs * seconds / took)
+    timed(epochs)
+    start_together.wait()
+    examples, took = timed(epochs)
+    return Timing(examples / took, compile_seconds, peak_gigabytes())

@@ -1,0 +1,50 @@
+"""What is trained: SGD with momentum on cross-entropy, in float32, in a fresh order for each member and epoch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+LR, MOMENTUM = 0.001, 0.9
+
+#: Trains for so many epochs, waits for the result, and returns the examples seen by all its members.
+Trainer = Callable[[int], int]
+
+
+class Workload(NamedTuple):
+    sizes: tuple[int, ...]
+    examples: int
+    batch: int
+    members: int
+    activation: str
+
+    def data(self) -> tuple[np.ndarray, np.ndarray]:
+        random = np.random.default_rng(0)
+        x = random.standard_normal((self.examples, self.sizes[0]), dtype=np.float32)
+        return x, random.permutation(np.arange(self.examples) % self.sizes[-1])
+
+    def __str__(self) -> str:
+        net = "-".join(map(str, self.sizes))
+        return f"{net}, {self.examples} examples, batch {self.batch}, {self.members} members"
+
+
+WORKLOADS = {
+    "tiny": Workload((8, 3, 8), 8, 8, 1024, "sigmoid"),
+    "online": Workload((960, 3, 4), 256, 1, 64, "sigmoid"),
+    "table": Workload((64, 32, 10), 1280, 32, 128, "tanh"),
+    "wide": Workload((784, 300, 10), 8192, 64, 8, "tanh"),
+}
+
+# A draw is cut down to this many parameters in all, so that every peer fits in memory and ends in minutes.
+_MOST_PARAMETERS = 2e7
+
+
+def random_workload(random: np.random.Generator) -> Workload:
+    """Log-uniform: 2-1,000 inputs, 1-3 hidden layers of 2-512, batches of 1-256, and 1-5,000 members."""
+
+    def draw(low: int, high: int) -> int:
+        return round(np.exp(random.uniform(np.log(low), np.log(high))))
+
+    sizes = (draw(2, 1000), *(draw(2, 512) for _ in range(random.integers(1, 4))), draw(3, 10))
+    batch, most_members = draw(1, 256), int(_MOST_PARAMETERS / np.dot(sizes[:-1], sizes[1:]))
+    return Workload(sizes, batch * max(8, 128 // batch), batch, min(draw(1, 5000), most_members), "tanh")

@@ -1,0 +1,54 @@
+"""Train populations of neural networks (seeds x settings) as one compiled JAX program."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxnets import data, models, objectives, rules
+    from jaxnets.api import train
+    from jaxnets.core.errors import SetupError
+    from jaxnets.core.sweeps import sweep
+    from jaxnets.engine.plan import Plan
+    from jaxnets.kernels.backend import enable_compilation_cache
+    from jaxnets.run.ensemble import Ensemble
+    from jaxnets.run.results import Run, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "Ensemble",
+    "Plan",
+    "Run",
+    "SetupError",
+    "data",
+    "enable_compilation_cache",
+    "load",
+    "models",
+    "objectives",
+    "rules",
+    "sweep",
+    "train",
+]
+
+# Names load on first use, so that `jaxnets --help` never waits for JAX.
+_HOMES = {
+    "Ensemble": "run.ensemble",
+    "Plan": "engine.plan",
+    "Run": "run.results",
+    "SetupError": "core.errors",
+    "enable_compilation_cache": "kernels.backend",
+    "load": "run.results",
+    "sweep": "core.sweeps",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxnets.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"jaxnets.{name}")
+    raise AttributeError(f"module 'jaxnets' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from jaxnets.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,42 @@
+"""Reads absl flags and flagfiles, without touching absl's global registry."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from absl import flags
+
+from jaxnets.core.errors import SetupError, suggest
+
+# Ways of typing a flagfile's line that absl does not take: `--lr 0.1`, `--lr = "0.1"  # why`.
+_LOOSE_LINE = re.compile(r"""(--?[\w-]+)(?:\s*=\s*|\s+)(["']?)(.*?)\2(?:\s+#.*)?""")
+
+
+def read_flags(args: Sequence[str], names: Collection[str]) -> dict[str, str]:
+    """The text of each flag that was given. The last mention wins, so flags after a flagfile override it."""
+    registry = flags.FlagValues()
+    for name in names:
+        flags.DEFINE_string(name, None, name, flag_values=registry)
+    try:
+        lines = [arg if arg in args else _tidy(arg) for arg in registry.read_flags_from_files(args)]
+        _, *stray = registry(["jaxnets", *filter(None, lines)])
+    except flags.UnrecognizedFlagError as error:
+        nearest = suggest(f"--{error.flagname}", [f"--{name}" for name in names])
+        remedy = nearest if nearest.endswith("?") else "see jaxnets train --help"
+        raise SetupError(f"there is no flag --{error.flagname}; {remedy}") from None
+    except flags.CantOpenFlagFileError as error:
+        raise SetupError(f"cannot open the flagfile ({str(error).partition('] ')[2]}); check its path") from None
+    except UnicodeDecodeError:
+        raise SetupError("a flagfile is not UTF-8 text; save it again as UTF-8") from None
+    except flags.Error as error:
+        raise SetupError(f"{error}; write flags as --name=value") from None
+    if stray:
+        raise SetupError(f"{stray[0]!r} is not a flag; write flags as --name=value, and lists without spaces")
+    return {name: registry[name].value for name in names if registry[name].present}
+
+
+def _tidy(line: str) -> str:
+    line = line.removeprefix("\ufeff").strip()
+    if line.startswith(("#", "//")):
+        return ""
+    match = _LOOSE_LINE.fullmatch(line)
+    return f"{match[1]}={match[3]}" if match else line

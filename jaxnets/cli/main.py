@@ -1,0 +1,57 @@
+"""Chooses a command, and turns bad input into one line and a non-zero exit."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+import jaxnets
+from jaxnets.cli import listing, train
+from jaxnets.core.errors import SetupError, suggest
+
+_COMMANDS = {"train": train, "list": listing}
+_HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+_USAGE = """\
+jaxnets trains a population of neural networks (seeds x settings) and reports the distribution.
+
+  jaxnets train [--flagfile=FILE] [flags]   train, and store the run in --out
+  jaxnets list                              the models, optimizers and data sets
+  jaxnets --version
+
+Try:  jaxnets train --lr=0.001,0.003,0.01 --seeds=20
+Then: jaxnets train --help"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except SetupError as error:
+        _say("error", error)
+        return 2
+    except OSError as error:
+        _say("error", error)
+        return 1
+    except KeyboardInterrupt:
+        _say("interrupted", "nothing was stored")
+        return 130
+    return 0
+
+
+def _dispatch(args: list[str]) -> None:
+    if not args or args[0] in {"help", *_HELP_FLAGS}:
+        print(_USAGE)
+    elif args[0] == "--version":
+        print(f"jaxnets {jaxnets.__version__}")
+    elif args[0].startswith("-"):
+        raise SetupError(f"a command must come before {args[0]}; for example, jaxnets train {args[0]}")
+    elif args[0] not in _COMMANDS:
+        raise SetupError(f"there is no command {args[0]!r}; {suggest(args[0], _COMMANDS)}")
+    elif _HELP_FLAGS & set(args):
+        print(_COMMANDS[args[0]].usage())
+    else:
+        _COMMANDS[args[0]].run(args[1:])
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"jaxnets: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)

@@ -1,0 +1,51 @@
+"""`jaxnets train`."""
+
+import datetime
+import secrets
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import jaxnets
+from jaxnets.cli.arguments import read_flags
+from jaxnets.config import flags
+from jaxnets.core.errors import SetupError
+
+
+def usage() -> str:
+    lines = [
+        "jaxnets train [--flagfile=FILE] [flags]",
+        "",
+        "Trains --seeds networks at each setting, prints their scores, and stores the run.",
+        "A comma list sweeps any flag outside Data and Run: --lr=0.001,0.01 --hidden=16,64x32.",
+    ]
+    for title, section in flags.SECTIONS.items():
+        lines += ["", title]
+        for name, flag in section.items():
+            shown = f"  --{name}" + ("" if flag.default is None else f"={flag.default}")
+            lines += textwrap.wrap(flag.help, 100, initial_indent=shown.ljust(32), subsequent_indent=" " * 32)
+    return "\n".join(lines)
+
+
+def run(args: Sequence[str]) -> None:
+    texts = read_flags(args, [*flags.FLAGS, flags.UNREPLAYABLE])
+    if flags.UNREPLAYABLE in texts:
+        raise SetupError(f"flags cannot replay this run, as {texts[flags.UNREPLAYABLE]}; run its script again")
+    values = {name: flags.parse(name, text) for name, text in texts.items()}
+    values.setdefault("out", Path("runs", f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"))
+
+    # Only now, so that a mistyped flag is refused without waiting for JAX.
+    from jaxnets.config.assemble import train_arguments
+    from jaxnets.report.table import closing_table
+
+    jaxnets.enable_compilation_cache()
+    data = jaxnets.data.load(**{name: values[name] for name in flags.DATA if name in values})
+    trained = jaxnets.train(
+        data=data,
+        progress=True,
+        **train_arguments(values, data.coding.targets.task),
+        **{name: values[name] for name in flags.RUN if name in values},
+    )
+    times = "Compiled in {compile_seconds:.1f} s, trained in {training_seconds:.1f} s.".format(**trained.info)
+    print(closing_table(trained))
+    print(f"{times} Stored in {values['out']}")

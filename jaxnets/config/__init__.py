@@ -1,0 +1,1 @@
+"""The two-way translation between flags and the parts of the Python API."""

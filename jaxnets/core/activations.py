@@ -1,0 +1,29 @@
+"""Activations by name. Units lie along the first axis, which matters only to softmax."""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+Activation = Callable[[Array], Array]
+
+HIDDEN: dict[str, Activation] = {
+    "relu": jax.nn.relu,
+    "sigmoid": jax.nn.sigmoid,
+    "tanh": jnp.tanh,
+    "lecun_tanh": lambda net: 1.7159 * jnp.tanh(net * (2 / 3)),
+    "leaky_relu": jax.nn.leaky_relu,
+    "elu": jax.nn.elu,
+    "selu": jax.nn.selu,
+    "gelu": jax.nn.gelu,
+    "silu": jax.nn.silu,
+    "softplus": jax.nn.softplus,
+    "linear": lambda net: net,
+}
+
+OUTPUT: dict[str, Activation] = {
+    **{name: HIDDEN[name] for name in ("linear", "sigmoid", "tanh", "relu", "softplus")},
+    "softmax": functools.partial(jax.nn.softmax, axis=0),
+}

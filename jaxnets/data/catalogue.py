@@ -1,0 +1,97 @@
+"""Data by name or by path."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import platformdirs
+
+from jaxnets.core.errors import SetupError, suggest
+from jaxnets.data import idx, toys
+from jaxnets.data.dataset import Dataset, from_arrays
+from jaxnets.data.npz import read_npz
+
+
+class Entry(NamedTuple):
+    description: str
+    #: From the data folder to the arrays that `from_arrays` takes.
+    read: Callable[[Path], dict[str, np.ndarray]]
+    #: A toy is a complete table: nothing is held out or scaled unless the user asks.
+    is_toy: bool = False
+
+
+def _digits(data_dir: Path) -> dict[str, np.ndarray]:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    return {"x": digits.images[..., None], "y": digits.target}
+
+
+def _boolean(description: str, bits: int, is_true: Callable[[np.ndarray], np.ndarray]) -> Entry:
+    return Entry(description, lambda _: toys.truth_table(bits, is_true), is_toy=True)
+
+
+#: What `--data` chooses from.
+DATA_SETS: dict[str, Entry] = {
+    "digits": Entry("1,797 8x8 digits bundled with scikit-learn (Alpaydin and Kaynak)", _digits),
+    "mnist": Entry("70,000 28x28 digits (LeCun, Cortes and Burges); downloads 12 MB", idx.MNIST),
+    "fashion_mnist": Entry("70,000 28x28 garments (Xiao, Rasul and Vollgraf); downloads 31 MB", idx.FASHION_MNIST),
+    "and": _boolean("True when both of two bits are set", 2, lambda ones: ones == 2),
+    "or": _boolean("True when either of two bits is set", 2, lambda ones: ones > 0),
+    "nand": _boolean("False when both of two bits are set", 2, lambda ones: ones < 2),
+    "nor": _boolean("False when either of two bits is set", 2, lambda ones: ones == 0),
+    "xor": _boolean("True when two bits differ", 2, lambda ones: ones == 1),
+    "xnor": _boolean("True when two bits agree", 2, lambda ones: ones != 1),
+    "majority3": _boolean("True when most of three bits are set", 3, lambda ones: ones > 1),
+    **{
+        f"parity{bits}": _boolean(f"True when an odd number of {bits} bits are set", bits, lambda ones: ones % 2)
+        for bits in (3, 4, 8)
+    },
+    "encoder": Entry("Eight one-hot patterns, for the 8-3-8 encoder", lambda _: toys.encoder(8), is_toy=True),
+}
+
+
+def load(
+    data: str | os.PathLike[str] = "digits",
+    *,
+    data_dir: str | os.PathLike[str] | None = None,
+    validation: float | None = None,
+    test: float | None = None,
+    split_seed: int = 0,
+    task: str | None = None,
+    scale: str | None = None,
+) -> Dataset:
+    """A built-in data set by name, or an `.npz` file. The options are those of `from_arrays`.
+
+    Named sets are looked for in `data_dir`, and downloaded there. It defaults to `$JAXNETS_DATA`, else
+    to the user's cache.
+    """
+    options: dict[str, Any] = {}
+    origin = {} if data_dir is None else {"data_dir": str(Path(data_dir).expanduser().absolute())}
+    if isinstance(data, str) and (entry := DATA_SETS.get(data.lower())):
+        origin["data"] = data.lower()
+        folder = data_dir or os.environ.get("JAXNETS_DATA") or platformdirs.user_cache_path("jaxnets") / "data"
+        arrays = entry.read(Path(folder).expanduser())
+        if entry.is_toy:
+            options = {"validation": 0, "test": 0, "scale": "none"}
+    else:
+        path = _existing_file(data)
+        origin["data"], arrays = str(path.absolute()), read_npz(path)
+    asked = {"validation": validation, "test": test, "split_seed": split_seed, "task": task, "scale": scale}
+    options |= {name: value for name, value in asked.items() if value is not None}
+    dataset = from_arrays(**options | arrays)
+    return dataclasses.replace(dataset, options=origin | dataset.options)
+
+
+def _existing_file(data: str | os.PathLike[str]) -> Path:
+    path = Path(data).expanduser()
+    if not path.exists():
+        if path.suffix or len(path.parts) > 1:
+            raise SetupError(f"the data file {path} does not exist; check the path")
+        raise SetupError(f"data={str(data)!r} is neither a file nor a built-in name; {suggest(str(data), DATA_SETS)}")
+    if path.is_dir() or path.suffix.lower() != ".npz":
+        raise SetupError(f"{path} is not an .npz file; save the arrays with numpy.savez(path, x=x, y=y)")
+    return path

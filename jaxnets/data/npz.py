@@ -1,0 +1,52 @@
+"""Users' `.npz` files."""
+
+import re
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from jaxnets.core.errors import SetupError
+
+_SPLITS = {"": "", "train": "", "val": "_val", "valid": "_val", "validation": "_val", "test": "_test"}
+_EXPECTED = "x and y (or x_train and y_train), and optionally x_val, y_val, x_test and y_test"
+
+
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of `path`, under the argument names of `from_arrays`."""
+    if not zipfile.is_zipfile(path):
+        raise SetupError(f"{path} is not a whole .npz archive; save it with numpy.savez(path, x=x, y=y)")
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return {role: archive[key] for role, key in _roles(path, archive.files).items()}
+    except SetupError:
+        raise
+    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "allow_pickle" in str(error):
+            raise SetupError(
+                f"{path} holds Python objects, which would need unpickling; "
+                "save plain arrays instead, such as y.astype(str) or x.astype(float)"
+            ) from None
+        raise SetupError(f"{path} is damaged ({error}); save or copy it again") from None
+
+
+def _roles(path: Path, keys: list[str]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for key in keys:
+        words = re.split(r"[_\s-]+", key.strip().lower())
+        if words == ["dy", "dx"]:
+            raise SetupError(f"{path} holds dy_dx, but slope matching is not available; save it without")
+        letters = [word for word in words if word in ("x", "y")]
+        split = "_".join(word for word in words if word not in letters)
+        if len(letters) != 1:
+            continue
+        if split not in _SPLITS:
+            # Passing over a misspelt x_test would quietly score on some other rows.
+            raise SetupError(f"{path} holds an array named {key!r}; remove it, or name the arrays {_EXPECTED}")
+        role = letters[0] + _SPLITS[split]
+        if roles.setdefault(role, key) != key:
+            raise SetupError(f"{path} holds both {roles[role]!r} and {key!r}; keep only one of them")
+    if not {"x", "y"} <= roles.keys():
+        raise SetupError(f"{path} holds the arrays {keys}; it needs {_EXPECTED}")
+    return roles

@@ -1,0 +1,1 @@
+"""The one engine: it plans a population and runs it, whatever the model and the rule."""

@@ -1,0 +1,231 @@
+"""Trains the members that share a program: groups run side by side, and are repacked between rounds."""
+
+import math
+import queue
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxnets.core.examples import Examples
+from jaxnets.core.status import Status
+from jaxnets.engine import member, packing, plan, programs
+from jaxnets.engine.member import Identity, Moment, Outcome
+from jaxnets.engine.packing import Pack
+from jaxnets.engine.plan import Plan, Workload
+from jaxnets.engine.recipe import Recipe
+from jaxnets.engine.workers import Workers, shapes_of
+from jaxnets.kernels import cost, rewrite
+from jaxnets.objectives.problem import Tally
+
+# In estimated seconds, never measured ones, so that the same command always makes the same groups.
+_SHORTEST_CALL, _LONGEST_CALL, _SHORTEST_ROUND, _COMPILING = 0.002, 0.025, 0.1, 1.0
+# Rounds lengthen with the run, so a member idles for at most this share of the epochs that it ran.
+_ROUND_GROWTH = 0.2
+_WORTH_REPACKING, _WORTH_REPLANNING = 0.9, 0.7
+# Those still running are expected to go on for this many times as long again.
+_HORIZON = 3
+
+
+class Trained(NamedTuple):
+    """Host arrays, members first."""
+
+    outcome: Outcome
+    curves: Float[np.ndarray, "members points metrics"]
+
+
+class Cohort:
+    """Every seed at each of `recipes`, which differ only in traced numbers. Members go setting by setting."""
+
+    def __init__(
+        self,
+        recipes: Sequence[Recipe],
+        seeds: Int[np.ndarray, " seeds"],
+        splits: dict[str, Examples],
+        recorded_epochs: Int[np.ndarray, " points"],
+        asked: Plan,
+        workers: Workers,
+    ) -> None:
+        self._splits, self._asked, self._workers = splits, asked, workers
+        self._points = len(recorded_epochs)
+        # Padded to a power of two, so that most changes of `epochs` find their program compiled.
+        marks = np.pad(recorded_epochs, (0, (1 << (self._points - 1).bit_length()) - self._points), "edge")
+        self._shared = programs.Shared(splits["train"], splits.get("val"), jax.device_put(marks))
+        self._identities = _stack(recipes, seeds, splits["train"].dtype)
+        self._numbers = np.arange(len(recipes) * len(seeds))
+        self._workload = _survey(self._identities, splits["train"])
+        self.execution = self._choose(len(self._numbers))
+        # Read by the progress display while training goes on.
+        self.status = np.full(len(self._numbers), Status.RUNNING)
+        self.epochs_done = np.zeros(len(self._numbers))
+        self.epoch_limits = np.asarray(self._identities.recipe.epochs)
+
+    def run(self) -> tuple[Trained, dict[str, Tally]]:
+        """Train every member to its end, then tally its kept weights on each split."""
+        execution, compile_ = self.execution, self._workers.compile
+        identities = shapes_of(self._identities, execution.width)
+        with self._workers.scope():
+            group = jax.eval_shape(programs.start, identities, self._shared)
+        advance = self._compile_advance(execution, group)
+        start = compile_(programs.start, execution, identities, self._shared)
+        padded = _padded_alike(self._splits)
+        score = compile_(
+            programs.score,
+            execution,
+            (identities, group.members.outcome.weights),
+            padded["train"],
+            np.int32(0),
+        )
+
+        dealt = packing.deal(self._numbers, self._identities, execution.width)
+        packs = self._each(lambda arrays: start.result()(arrays, self._shared), dealt)
+        trained = jax.tree.map(
+            lambda leaf: np.empty((len(self._numbers), *leaf.shape[1:]), leaf.dtype),
+            Trained(group.members.outcome, group.curves),
+        )
+        self._train(packs, advance.result(), trained)
+        tallies = self._score(score.result(), trained, padded)
+        return trained._replace(curves=trained.curves[:, : self._points]), tallies
+
+    def _train(self, packs: list[Pack], advance: Callable[..., Any], trained: Trained) -> None:
+        execution, epoch = self.execution, 0
+        while packs:
+            running = self.status == Status.RUNNING
+            last = int(self.epoch_limits[running].max())
+            epochs = min(last - epoch, self._round_length(execution, len(packs), epoch))
+            self._run_round(packs, advance, execution, epoch, epochs, trained)
+            epoch += epochs
+            live = int((self.status == Status.RUNNING).sum())
+            if live and (better := self._replan(execution, live, min(last - epoch, _HORIZON * epoch))):
+                execution = better
+                packs = self._repack(packs, better.width)
+                advance = self._compile_advance(better, packs[0].arrays).result()
+            elif execution.groups(live) <= _WORTH_REPACKING * len(packs):
+                packs = self._repack(packs, execution.width)
+
+    def _round_length(self, execution: plan.Execution, groups: int, epoch: int) -> int:
+        if execution.width == 1:
+            # A group of one leaves by itself when it finishes.
+            return int(self.epoch_limits.max())
+        seconds = max(_SHORTEST_CALL, _SHORTEST_ROUND * min(1, self._workers.count / groups))
+        return math.ceil(max(seconds / execution.epoch_seconds, _ROUND_GROWTH * epoch))
+
+    def _run_round(
+        self,
+        packs: list[Pack],
+        advance: Callable[..., Any],
+        execution: plan.Execution,
+        epoch: int,
+        epochs: int,
+        trained: Trained,
+    ) -> None:
+        """Groups take short turns, so that an odd number of them still keeps every worker busy."""
+        stretches = execution.stretches
+        turn = math.ceil(stretches * _LONGEST_CALL / execution.epoch_seconds)
+        end = (epoch + epochs) * stretches
+        turns: queue.SimpleQueue[Future[tuple[int, int]]] = queue.SimpleQueue()
+
+        def take_turn(index: int, at: int) -> tuple[int, int]:
+            count = min(turn, end - at)
+            span = np.array([*divmod(at, stretches), count], np.int32)
+            packs[index] = packs[index]._replace(arrays=advance(packs[index].arrays, self._shared, span))
+            goes_on = self._record(packs[index], (at + count) / stretches, trained)
+            return index, at + count if goes_on else end
+
+        def submit(index: int, at: int) -> None:
+            self._workers.submit(take_turn, index, at).add_done_callback(turns.put)
+
+        waiting = [index for index, pack in enumerate(packs) if len(self._live(pack))]
+        for index in waiting:
+            submit(index, epoch * stretches)
+        unfinished = len(waiting)
+        while unfinished:
+            index, at = turns.get().result()
+            if at < end:
+                submit(index, at)
+            else:
+                unfinished -= 1
+
+    def _record(self, pack: Pack, epoch: float, trained: Trained) -> bool:
+        """Note a group's progress and store its newly finished members. True if any is still running."""
+        live, outcome = self._live(pack), pack.arrays.members.outcome
+        status = np.array(outcome.status)[live]
+        finished = live[status != Status.RUNNING]
+        self.epochs_done[pack.numbers[live]] = epoch
+        if len(finished):
+            results = packing.select(Trained(outcome, pack.arrays.curves), finished)
+            for store, values in zip(jax.tree.leaves(trained), jax.tree.leaves(results), strict=True):
+                store[pack.numbers[finished]] = values
+            self.epochs_done[pack.numbers[finished]] = results.outcome.epochs
+        self.status[pack.numbers[live]] = status
+        return len(finished) < len(live)
+
+    def _live(self, pack: Pack) -> Int[np.ndarray, " places"]:
+        return np.flatnonzero(self.status[pack.numbers] == Status.RUNNING)
+
+    def _repack(self, packs: list[Pack], width: int) -> list[Pack]:
+        """Full groups stay as they are; the running members of the others close ranks."""
+        full, holed = [], []
+        for pack in packs:
+            if len(self._live(pack)) == width == len(pack.arrays.curves):
+                full.append(pack)
+            elif len(self._live(pack)):
+                holed.append(pack)
+        if not holed:
+            return full
+        return [*full, *packing.deal(*packing.gather(holed, [self._live(pack) for pack in holed]), width)]
+
+    def _replan(self, present: plan.Execution, live: int, horizon: int) -> plan.Execution | None:
+        """A plan for the few members left, if over `horizon` epochs it would repay its compilation."""
+        fresh = self._choose(live)
+        before, after = (one.population_seconds(live, self._workers.count) for one in (present, fresh))
+        repays = after < _WORTH_REPLANNING * before and (before - after) * horizon > _COMPILING
+        return fresh if repays else None
+
+    def _score(self, score: Callable[..., Any], trained: Trained, padded: dict[str, Examples]) -> dict[str, Tally]:
+        def score_group(own: Any) -> dict[str, Tally]:
+            return {name: score(own, padded[name], np.int32(split.size)) for name, split in self._splits.items()}
+
+        dealt = packing.deal(self._numbers, (self._identities, trained.outcome.weights), self.execution.width)
+        packs = self._each(score_group, dealt)
+        return packing.gather(packs, [np.arange(len(pack.numbers)) for pack in packs]).arrays
+
+    def _each(self, function: Callable[[Any], Any], packs: Any) -> list[Pack]:
+        def apply(pack: Pack) -> Pack:
+            return Pack(pack.numbers, jax.block_until_ready(function(pack.arrays)))
+
+        return [future.result() for future in [self._workers.submit(apply, pack) for pack in packs]]
+
+    def _choose(self, members: int) -> plan.Execution:
+        return plan.choose(self._workload, members, self._workers.count, self._asked)
+
+    def _compile_advance(self, execution: plan.Execution, group: programs.Group) -> Future[Callable[..., Any]]:
+        return self._workers.compile(programs.advance, execution, group, self._shared, np.zeros(3, np.int32))
+
+
+def _stack(recipes: Sequence[Recipe], seeds: Int[np.ndarray, " seeds"], dtype: np.dtype) -> Identity:
+    def column(*values: Any) -> np.ndarray:
+        array = np.repeat(values, len(seeds), axis=0)
+        with np.errstate(over="ignore"):
+            return array.astype(dtype if array.dtype.kind == "f" else np.int32)
+
+    all_seeds: Any = np.tile(seeds.astype(np.uint32), len(recipes))
+    return Identity(all_seeds, jax.tree.map(column, *recipes))
+
+
+def _survey(identities: Identity, train: Examples) -> Workload:
+    identity = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), identities)
+    recipe = identity.recipe
+    counter: Any = jax.ShapeDtypeStruct((), np.int32)
+    batch = recipe.batch(train.size)
+    own = jax.eval_shape(member.start, identity, train), jax.ShapeDtypeStruct((batch,), np.int32)
+    program, _ = rewrite.trace(member.step, own, Moment(train, counter, counter))
+    return Workload(cost.survey(program), batch, recipe.steps(train.size))
+
+
+def _padded_alike(splits: dict[str, Examples]) -> dict[str, Examples]:
+    longest = max(split.size for split in splits.values())
+    return {name: split.replace(rows=jax.device_put(np.resize(split.rows, longest))) for name, split in splits.items()}

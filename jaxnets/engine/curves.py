@@ -1,0 +1,25 @@
+"""Which epochs the learning curves record."""
+
+import numpy as np
+from jaxtyping import Int
+
+CURVES = ("train_loss", "val_loss", "val_error")
+
+_MOST_DENSE, _LEAST_DENSE = 512, 2
+_POINTS_IN_A_RUN = 4_000_000
+
+
+def recorded_epochs(epochs: int, members: int) -> Int[np.ndarray, " points"]:
+    """Every epoch at first; then the gap doubles whenever the epoch does, so an early stop keeps its detail.
+
+    The dense start is shortened until the whole population's curves fit a fixed number of points.
+    """
+    dense = _MOST_DENSE
+    while True:
+        marks, gap = list(range(1, min(dense, epochs))), 2
+        while (start := dense * gap // 2) < epochs:
+            marks += range(start, min(2 * start, epochs), gap)
+            gap *= 2
+        if dense == _LEAST_DENSE or (len(marks) + 1) * members <= _POINTS_IN_A_RUN:
+            return np.array([*marks, epochs], np.int32)
+        dense //= 2

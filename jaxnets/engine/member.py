@@ -1,0 +1,133 @@
+"""One member's life, as pure functions of (what is its own, what the group shares)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PyTree, UInt32
+
+from jaxnets.core.examples import Batch, Examples
+from jaxnets.core.keys import Purpose, stream
+from jaxnets.core.model import Weights
+from jaxnets.core.status import Status
+from jaxnets.engine.recipe import Recipe
+from jaxnets.kernels.draws import Shuffle, random_below
+from jaxnets.objectives.problem import Problem, Tally
+from jaxnets.rules import Clock, Metrics
+
+
+class Identity(NamedTuple):
+    seed: UInt32[Array, ""]
+    recipe: Recipe
+
+    def problem(self, train: Examples) -> Problem:
+        return Problem(self.recipe.model, self.recipe.loss, train)
+
+
+class Outcome(NamedTuple):
+    """A member's result so far. It freezes when the member finishes."""
+
+    weights: Weights
+    status: Int[Array, ""]
+    epochs: Int[Array, ""]
+    best_epoch: Int[Array, ""]
+
+
+class Member(NamedTuple):
+    """A finished member steps on, unobserved, until it is packed away: masking every step would cost more."""
+
+    identity: Identity
+    weights: Weights
+    rule_state: PyTree
+    epoch_loss: Float[Array, ""]
+    outcome: Outcome
+
+
+class Moment(NamedTuple):
+    """What a group shares during a step. `batch` is given when all members see the same one."""
+
+    train: Examples
+    epoch: Int[Array, ""]
+    step: Int[Array, ""]
+    batch: Batch | None = None
+
+
+def start(identity: Identity, train: Examples) -> Member:
+    weights = identity.recipe.model.init(stream(identity.seed, Purpose.INIT), train)
+    rule_state = identity.recipe.rule.init(identity.problem(train), weights)
+    outcome = Outcome(weights, jnp.int32(Status.RUNNING), jnp.int32(0), jnp.int32(0))
+    return Member(identity, weights, rule_state, jnp.zeros((), train.dtype), outcome)
+
+
+def prepare(member: Member, moment: Moment) -> Member:
+    identity = member.identity
+    key = stream(identity.seed, Purpose.PREPARE, moment.epoch)
+    rule_state = identity.recipe.rule.prepare(member.rule_state, identity.problem(moment.train), member.weights, key)
+    return member._replace(rule_state=rule_state)
+
+
+def draw_order(
+    order: str, seed: UInt32[Array, ""], epoch: Int[Array, ""], slots: Int[Array, " slots"], size: int
+) -> Int[Array, " slots"]:
+    """Which of the `size` training examples fills each of these slots of an epoch."""
+    key = stream(seed, Purpose.ORDER, epoch)
+    if order == "replacement":
+        return random_below(key, slots, size)
+    return Shuffle.draw(key, size).at(slots, size)
+
+
+def batch_slots(
+    step: Int[Array, ""], batch: int, size: int
+) -> tuple[Int[Array, " batch"], Bool[Array, " batch"] | None]:
+    """A step's slots in the epoch, and which are real. Padding repeats the last example."""
+    slots = step * batch + jnp.arange(batch, dtype=jnp.int32)
+    return jnp.minimum(slots, size - 1), slots < size if size % batch else None
+
+
+def step(own: tuple[Member, Int[Array, " batch"] | None], moment: Moment) -> Member:
+    member, positions = own
+    identity, recipe, train = member.identity, member.identity.recipe, moment.train
+    batch = moment.batch
+    if batch is None:
+        assert positions is not None
+        batch = train.take(positions, batch_slots(moment.step, len(positions), train.size)[1])
+    elapsed = moment.epoch.astype(train.dtype) + moment.step.astype(train.dtype) / recipe.steps(train.size)
+    rule_state, weights, loss = recipe.rule.step(
+        member.rule_state,
+        identity.problem(train),
+        member.weights,
+        batch,
+        stream(identity.seed, Purpose.DROPOUT, moment.epoch, moment.step),
+        Clock(elapsed, jnp.asarray(recipe.epochs)),
+    )
+    return member._replace(weights=weights, rule_state=rule_state, epoch_loss=member.epoch_loss + loss)
+
+
+def tally(own: tuple[Identity, Weights], shared: tuple[Examples, Batch]) -> Tally:
+    (identity, weights), (train, batch) = own, shared
+    return identity.problem(train).tally(weights, batch)
+
+
+def review(
+    own: tuple[Member, Tally | None], shared: tuple[Examples, Examples | None]
+) -> tuple[Member, tuple[Float[Array, ""], ...], Bool[Array, ""]]:
+    """Close an epoch. Also gives its point on the learning curves, and whether the member ran it."""
+    (member, val_tally), (train, val) = own, shared
+    recipe, outcome = member.identity.recipe, member.outcome
+    metrics = Metrics(member.epoch_loss / train.size, None, None)
+    if val is not None and val_tally is not None:
+        loss, error = val_tally.means(val.size, val.task)
+        metrics = metrics._replace(val_loss=loss, val_error=error)
+    rule_state, verdict = recipe.rule.review(member.rule_state, metrics)
+
+    ran = outcome.status == Status.RUNNING
+    epochs, keep = outcome.epochs + ran.astype(jnp.int32), ran & verdict.keep
+    out_of_epochs = (verdict.status == Status.RUNNING) & (epochs >= recipe.epochs)
+    outcome = Outcome(
+        jax.tree.map(lambda new, kept: jnp.where(keep, new, kept), member.weights, outcome.weights),
+        jnp.where(ran, jnp.where(out_of_epochs, jnp.int32(Status.MAX_EPOCHS), verdict.status), outcome.status),
+        epochs,
+        jnp.where(keep, epochs, outcome.best_epoch),
+    )
+    member = member._replace(rule_state=rule_state, epoch_loss=jnp.zeros_like(member.epoch_loss), outcome=outcome)
+    return member, tuple(value for value in metrics if value is not None), ran

@@ -1,0 +1,33 @@
+"""Moves members between groups on the host. All groups have one width, so none needs a new program."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Int, PyTree
+
+
+class Pack(NamedTuple):
+    """Arrays for a group, members first. `numbers` names its real members; copies fill the places after."""
+
+    numbers: Int[np.ndarray, " members"]
+    arrays: PyTree
+
+
+def select(tree: PyTree, places: np.ndarray) -> PyTree:
+    """A host copy of the members at `places`."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[places], tree)
+
+
+def deal(numbers: Int[np.ndarray, " members"], tree: PyTree, width: int) -> Iterator[Pack]:
+    """Cut members into groups. Padding copies the last member, so it finishes when that one does."""
+    for first in range(0, len(numbers), width):
+        places = np.minimum(np.arange(first, first + width), len(numbers) - 1)
+        yield Pack(numbers[first : first + width], select(tree, places))
+
+
+def gather(packs: Sequence[Pack], places: Sequence[np.ndarray]) -> Pack:
+    """The members at `places` in each pack, joined without padding."""
+    chosen = [select(pack, at) for pack, at in zip(packs, places, strict=True)]
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *chosen)

@@ -1,0 +1,114 @@
+"""Chooses how a population runs, from shapes and counts alone."""
+
+import dataclasses
+import math
+from typing import NamedTuple, get_args
+
+from jaxnets.core import checks
+from jaxnets.core.errors import SetupError
+from jaxnets.engine.programs import Blueprint
+from jaxnets.kernels import backend
+from jaxnets.kernels.cost import Cost
+from jaxnets.kernels.layouts import Layout, LayoutName
+
+_VECTOR = 8
+# Lanes win while the batch is too short to vectorise along and a step's largest product has at most this
+# many multiply-adds. A batch of one gives way sooner, as XLA has a good matrix-vector kernel.
+_LANES_BATCH, _LANES_PRODUCT, _LANES_ONLINE_PRODUCT, _FEWEST_LANES = 32, 2048, 320, 3
+# Below 128, as strides of a large power of two collide in the cache.
+_MOST_LANES, _MOST_VMAPPED = 120, 32
+# Elements in a group's largest array: the share of a core's cache, or of a chip's memory, that one may take.
+_CPU_ARRAY, _ACCELERATOR_ARRAY = 2**16, 2**27
+_STEP_OVERHEAD_SECONDS = 3e-6
+_SPREAD_FROM_SECONDS = 1e-4
+_STRETCH_EXAMPLES, _STRETCH_SECONDS = 4096, 0.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Overrides of the automatic plan, for tests and benchmarks. They change results only by rounding.
+
+    `layout` is "lanes", "vmap" or "single"; `width` is the members in a group; `workers` is how many
+    groups run at once, which also suits a machine shared with other jobs.
+    """
+
+    layout: LayoutName | None = None
+    width: int | None = None
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.layout is not None:
+            object.__setattr__(self, "layout", checks.choice("layout", self.layout, get_args(LayoutName)))
+        for name in ("width", "workers"):
+            if getattr(self, name) is not None:
+                checks.count(name, getattr(self, name))
+        if self.layout == "single" and self.width not in (None, 1):
+            raise SetupError(f"layout=single runs one member at a time; leave out width={self.width}")
+
+
+class Workload(NamedTuple):
+    """One member's training."""
+
+    step: Cost
+    batch: int
+    steps: int
+
+
+class Execution(NamedTuple):
+    """A plan with every choice made, and its estimated cost."""
+
+    blueprint: Blueprint
+    width: int
+    compiler_options: tuple[tuple[str, str], ...]
+    #: The stretches in an epoch, and a group's seconds for an epoch.
+    stretches: int
+    epoch_seconds: float
+
+    def groups(self, members: int) -> int:
+        return math.ceil(members / self.width)
+
+    def population_seconds(self, members: int, workers: int) -> float:
+        """The time in which `members` all complete an epoch."""
+        return self.epoch_seconds * max(1, self.groups(members) / workers)
+
+
+def choose(workload: Workload, members: int, workers: int, asked: Plan) -> Execution:
+    """The layout and the group width for this many members."""
+    cost, platform = workload.step, backend.platform()
+    name = asked.layout or ("lanes" if _suits_lanes(workload, members / workers, platform) else "vmap")
+    width = asked.width or (1 if name == "single" else _width(name, cost, members, workers, platform))
+    layout = Layout("single" if width == 1 and asked.layout is None else name, platform)
+
+    step_seconds = _STEP_OVERHEAD_SECONDS + width * cost.seconds
+    longest = max(1, min(_STRETCH_EXAMPLES // workload.batch, int(_STRETCH_SECONDS / step_seconds)))
+    stretches = math.ceil(workload.steps / longest)
+    stretch_steps = math.ceil(workload.steps / stretches)
+    scoring_rows = 32 if name == "lanes" else 256
+    spread = math.ceil(members / width) < workers and step_seconds > _SPREAD_FROM_SECONDS
+    options = backend.compiler_options(layout, width * cost.largest_product, spread=spread)
+    return Execution(
+        Blueprint(layout, stretch_steps, scoring_rows),
+        width,
+        tuple(options.items()),
+        math.ceil(workload.steps / stretch_steps),
+        workload.steps * step_seconds,
+    )
+
+
+def _suits_lanes(workload: Workload, members_a_worker: float, platform: str) -> bool:
+    most = _LANES_PRODUCT if workload.batch > 1 else _LANES_ONLINE_PRODUCT
+    is_tiny = workload.batch <= _LANES_BATCH and workload.step.largest_product <= most
+    return platform == "cpu" and is_tiny and members_a_worker >= _FEWEST_LANES
+
+
+def _width(name: str, cost: Cost, members: int, workers: int, platform: str) -> int:
+    """As wide as stays in cache, then evened out so that every worker gets the same number of groups."""
+    unit = _VECTOR if name == "lanes" else 1
+    if platform != "cpu":
+        widest = _ACCELERATOR_ARRAY // cost.largest_array
+    elif name == "lanes":
+        widest = _MOST_LANES
+    else:
+        widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array)
+    groups = workers * math.ceil(members / max(1, widest) / workers)
+    return unit * math.ceil(members / groups / unit)

@@ -1,0 +1,43 @@
+"""One setting in full, and the grouping of settings that can share a program."""
+
+from collections.abc import Sequence
+
+import jax
+
+from jaxnets.core.model import Model
+from jaxnets.core.parts import Part, static
+from jaxnets.objectives import Loss
+from jaxnets.rules import Rule
+
+ORDERS = ("permuted", "fixed", "replacement")
+
+
+class Recipe(Part):
+    """All that defines a member but its seed and the data."""
+
+    model: Model
+    loss: Loss
+    rule: Rule
+    epochs: int
+    batch_size: int | str = static()
+    order: str = static()
+
+    def batch(self, examples: int) -> int:
+        """The examples in a step."""
+        return examples if isinstance(self.batch_size, str) else min(self.batch_size, examples)
+
+    def steps(self, examples: int) -> int:
+        """The steps in an epoch, counting a last partial batch."""
+        return -(-examples // self.batch(examples))
+
+    def draws_order(self, examples: int) -> bool:
+        """Whether members see different batches. Permuting a full batch would change nothing."""
+        return self.order == "replacement" or (self.order == "permuted" and self.steps(examples) > 1)
+
+
+def cohorts(recipes: Sequence[Recipe]) -> list[list[int]]:
+    """The numbers of the settings, gathered into those that differ only in traced numbers."""
+    found: dict[object, list[int]] = {}
+    for number, recipe in enumerate(recipes):
+        found.setdefault(jax.tree.structure(recipe), []).append(number)
+    return list(found.values())

@@ -1,0 +1,99 @@
+"""The threads that keep every core busy.
+
+XLA runs programs dispatched from different threads side by side. That needs no setting to be made before
+JAX starts, so a library user gets the same speed as the command line.
+"""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+from jaxtyping import PyTree
+
+from jaxnets.engine import programs
+from jaxnets.engine.plan import Execution
+from jaxnets.kernels.backend import precision_scope
+
+T = TypeVar("T")
+_PROGRAMS_KEPT = 128
+
+
+class Workers:
+    """Runs and compiles at one precision. `compile_seconds` is the wall time in which any was compiling."""
+
+    def __init__(self, count: int, precision: str) -> None:
+        self.count, self.precision, self.compile_seconds = count, precision, 0.0
+        self._pool = ThreadPoolExecutor(count, "jaxnets")
+        self._lock, self._compiling, self._since = threading.Lock(), 0, 0.0
+
+    def scope(self) -> contextlib.AbstractContextManager[None]:
+        return precision_scope(self.precision)
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        def scoped() -> T:
+            with self.scope():
+                return function(*args)
+
+        return self._pool.submit(scoped)
+
+    def compile(self, program: Callable[..., Any], execution: Execution, *args: PyTree) -> Future[Callable[..., Any]]:
+        """`program` for arguments shaped like `args`. It is kept for later runs of the same shapes."""
+        leaves, structure = jax.tree.flatten(shapes_of(args))
+
+        def timed() -> Callable[..., Any]:
+            self._count_compiling(+1)
+            try:
+                return _compile(
+                    program,
+                    execution.blueprint,
+                    execution.compiler_options,
+                    self.precision,
+                    structure,
+                    tuple(leaves),
+                )
+            finally:
+                self._count_compiling(-1)
+
+        return self.submit(timed)
+
+    def close(self) -> None:
+        """Drop waiting work and refuse more, which also ends every cohort after an error or an interrupt."""
+        self._pool.shutdown(cancel_futures=True)
+
+    def _count_compiling(self, change: int) -> None:
+        with self._lock:
+            now = time.perf_counter()
+            self.compile_seconds += (now - self._since) * (self._compiling > 0)
+            self._compiling, self._since = self._compiling + change, now
+
+
+def shapes_of(tree: PyTree, width: int | None = None) -> PyTree:
+    """Stand-ins for the arrays of `tree`, with their first axis resized to `width` if that is given."""
+    return jax.tree.map(
+        lambda leaf: jax.ShapeDtypeStruct(leaf.shape if width is None else (width, *leaf.shape[1:]), leaf.dtype),
+        tree,
+    )
+
+
+@functools.lru_cache(maxsize=_PROGRAMS_KEPT)
+def _compile(
+    program: Callable[..., Any],
+    blueprint: Any,
+    options: Any,
+    precision: str,
+    structure: Any,
+    leaves: tuple[Any, ...],
+) -> Callable[..., Any]:
+    if program is programs.start:
+        jitted = jax.jit(program)
+    else:
+        # Only `advance` returns what it was given, and so can reuse its memory.
+        jitted = jax.jit(
+            functools.partial(program, blueprint), donate_argnums=(0,) if program is programs.advance else ()
+        )
+    return jitted.lower(*structure.unflatten(leaves)).compile(dict(options))

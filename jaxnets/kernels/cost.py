@@ -1,0 +1,56 @@
+"""Estimates of what a program costs, from its shapes alone. No clock is read, so plans repeat exactly."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jax.extend import core
+
+from jaxnets.kernels.rewrite import shape_of
+
+# Rough rates of one core. Only their proportions, and their order of magnitude, matter.
+_FLOPS_PER_SECOND = 6e10
+_ELEMENTS_PER_SECOND = 1.5e10
+_FREE = frozenset({"broadcast_in_dim", "reshape", "squeeze", "transpose", "convert_element_type"})
+
+
+class Cost(NamedTuple):
+    """One member's work in one call."""
+
+    #: Multiply-adds in all matrix products, and in the largest.
+    products: float
+    largest_product: float
+    #: Elements written by all other operations, and the size of the largest array written.
+    elements: float
+    largest_array: float
+
+    @property
+    def seconds(self) -> float:
+        return 2 * self.products / _FLOPS_PER_SECOND + self.elements / _ELEMENTS_PER_SECOND
+
+
+def survey(program: core.ClosedJaxpr) -> Cost:
+    """Add up a traced program. A scan counts at its length; any other loop or branch counts once."""
+    products, arrays = [(0, 1)], [(0, 1)]
+    for equation, repeats in _equations(program.jaxpr, 1):
+        size = sum(math.prod(getattr(result.aval, "shape", ())) for result in equation.outvars)
+        if equation.primitive.name == "dot_general":
+            (summed, _), _ = equation.params["dimension_numbers"]
+            products.append((size * math.prod(shape_of(equation.invars[0])[axis] for axis in summed), repeats))
+        if equation.primitive.name not in _FREE:
+            arrays.append((size, repeats))
+    return Cost(
+        sum(size * repeats for size, repeats in products),
+        max(products)[0],
+        sum(size * repeats for size, repeats in arrays),
+        max(arrays)[0],
+    )
+
+
+def _equations(program: core.Jaxpr, repeats: int) -> Iterator[tuple[core.JaxprEqn, int]]:
+    for equation in program.eqns:
+        inner = list(core.jaxprs_in_params(equation.params))
+        if not inner:
+            yield equation, repeats
+        for body in inner:
+            yield from _equations(body, repeats * equation.params.get("length", 1))

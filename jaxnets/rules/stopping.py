@@ -1,0 +1,91 @@
+"""Early stopping, best weights and divergence, around any rule."""
+
+from typing import ClassVar, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+
+from jaxnets.core.examples import Batch
+from jaxnets.core.model import Weights
+from jaxnets.core.parts import static
+from jaxnets.core.status import Status
+from jaxnets.objectives import Problem
+from jaxnets.rules.base import Clock, Metrics, Rule, Verdict
+
+# Saturating units can hold an exploded member at a huge but finite loss for ever, so NaN is not the only
+# sign of divergence. The limit is this multiple of the starting loss, or of 1 if that is more.
+_BLOW_UP = 1e4
+_STARTING_EXAMPLES = 256
+
+
+class _Watch(NamedTuple):
+    best_loss: Float[Array, ""]
+    best_error: Float[Array, ""]
+    stalled: Int[Array, ""]
+    loss_limit: Float[Array, ""]
+
+
+class _State(NamedTuple):
+    rule: PyTree
+    watch: _Watch
+
+
+class Stopping(Rule):
+    """Watches the validation data, or the training loss where there is none."""
+
+    flag: ClassVar[str] = ""
+
+    rule: Rule
+    patience: int
+    target_loss: float
+    monitor: str = static()
+    keep: str = static()
+
+    def init(self, problem: Problem, weights: Weights) -> _State:
+        sample = problem.train.head(_STARTING_EXAMPLES)
+        start = problem.tally(weights, sample).loss / len(sample.x)
+        worst = jnp.full_like(start, jnp.inf)
+        watch = _Watch(worst, worst, jnp.int32(0), _BLOW_UP * jnp.maximum(start, 1))
+        return _State(self.rule.init(problem, weights), watch)
+
+    def prepare(self, state: _State, problem: Problem, weights: Weights, key: PRNGKeyArray) -> _State:
+        return _State(self.rule.prepare(state.rule, problem, weights, key), state.watch)
+
+    def step(
+        self, state: _State, problem: Problem, weights: Weights, batch: Batch, key: PRNGKeyArray, clock: Clock
+    ) -> tuple[_State, Weights, Float[Array, ""]]:
+        inner, weights, loss = self.rule.step(state.rule, problem, weights, batch, key, clock)
+        return _State(inner, state.watch), weights, loss
+
+    def review(self, state: _State, metrics: Metrics) -> tuple[_State, Verdict]:
+        watch, improved = self._watch(state.watch, metrics)
+        inner, verdict = self.rule.review(state.rule, metrics._replace(improved=improved))
+        healthy = metrics.train_loss < watch.loss_limit
+        if metrics.val_loss is not None:
+            healthy &= jnp.isfinite(metrics.val_loss)
+        # In rising order of precedence.
+        fates = (
+            ((self.patience > 0) & (watch.stalled >= self.patience), jnp.int32(Status.EARLY_STOPPED)),
+            ((self.target_loss > 0) & (metrics.train_loss <= self.target_loss), jnp.int32(Status.CONVERGED)),
+            (verdict.status != Status.RUNNING, verdict.status),
+            (~healthy, jnp.int32(Status.DIVERGED)),
+        )
+        status = jnp.int32(Status.RUNNING)
+        for holds, fate in fates:
+            status = jnp.where(holds, fate, status)
+        keeps_best = self.keep == "best" and metrics.val_loss is not None
+        return _State(inner, watch), Verdict(status, healthy & (improved if keeps_best else verdict.keep))
+
+    def _watch(self, watch: _Watch, metrics: Metrics) -> tuple[_Watch, Bool[Array, ""]]:
+        loss = metrics.train_loss if metrics.val_loss is None else metrics.val_loss
+        improved, error = loss < watch.best_loss, watch.best_error
+        if self.monitor == "error" and metrics.val_error is not None:
+            # Counts of mistakes often tie; the loss then decides.
+            error = metrics.val_error
+            improved = (error < watch.best_error) | ((error == watch.best_error) & improved)
+        watch = watch._replace(
+            best_loss=jnp.where(improved, loss, watch.best_loss),
+            best_error=jnp.where(improved, error, watch.best_error),
+            stalled=jnp.where(improved, 0, watch.stalled + 1),
+        )
+        return watch, improved

@@ -1,0 +1,1 @@
+"""What users hold after training: a run, and the ensembles in it."""

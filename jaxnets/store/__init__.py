@@ -1,0 +1,1 @@
+"""Run directories: plain formats, and no pickle."""

@@ -1,0 +1,43 @@
+"""A finished run, as it is held in memory and on disk."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnets.core.results import Results
+from jaxnets.data.coding import Coding
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    #: Every option of each setting, and the names of those that were swept.
+    settings: list[dict[str, Any]]
+    swept: list[str]
+    seeds: range
+    precision: str
+    #: The data's name, its fingerprint and the size of each split.
+    data: dict[str, Any]
+    coding: Coding
+    flagfile: str
+    versions: dict[str, str]
+    results: Results
+
+    def settings_table(self) -> pd.DataFrame:
+        """A row for each setting, and a column for each swept option, empty where it does not apply."""
+        columns = {}
+        for name in self.swept:
+            values = [setting.get(name) for setting in self.settings]
+            has_text = any(isinstance(value, str) for value in values)
+            # `epochs` is taken, by the epochs that a member ran.
+            column = f"max_{name}" if name == "epochs" else name
+            columns[column] = [str(value) if has_text and value is not None else value for value in values]
+        return pd.DataFrame(columns, index=range(len(self.settings)))
+
+    def members_table(self) -> pd.DataFrame:
+        """The rows of `members.csv`."""
+        settings = self.settings_table()
+        members = settings.loc[settings.index.repeat(len(self.seeds))].reset_index(drop=True)
+        members.insert(0, "seed", np.tile(self.seeds, len(self.settings)))
+        return members.assign(**self.results.columns)
