@@ -13,8 +13,7 @@ _PARTS = flags.DEFINE_list("parts", "speed,memory,stopping", "What to measure.")
 _WORKLOADS = flags.DEFINE_list("workloads", ",".join(WORKLOADS), "The named workloads of the speed part.")
 _RANDOM = flags.DEFINE_integer("random", 0, "Race this many random workloads instead.")
 _SEED = flags.DEFINE_integer("seed", 0, "Seeds the random workloads.")
-_SECONDS = flags.DEFINE_float("seconds", 3.0, "The length of one timing.")
-_REPEATS = flags.DEFINE_integer("repeats", 3, "Timings of each contender; the median is shown.", lower_bound=1)
+_SECONDS = flags.DEFINE_float("seconds", 2.0, "The length of a timing. The median of three is shown.")
 flags.register_validator("parts", lambda parts: set(parts) <= {"speed", "memory", "stopping"}, "Unknown part.")
 flags.register_validator("workloads", lambda names: set(names) <= set(WORKLOADS), "Unknown workload.")
 
@@ -23,7 +22,7 @@ _LONG_RUNS = {"tiny": 200_000, "table": 1000}
 
 def _race(name: str, workload: Workload, on_cpu: bool) -> None:
     print(f"\n{name}: {workload}\n  {'':<20}{'examples/s':>12}{'our ratio':>11}{'compile s':>11}{'peak GB':>9}")
-    timings = dict(speed.race(workload, _SECONDS.value, _REPEATS.value, on_cpu))
+    timings = speed.race(workload, _SECONDS.value, on_cpu)
     ours = timings[speed.OURS].rate
     for contender, (rate, compile_seconds, gigabytes) in timings.items():
         print(f"  {contender.name:<20}{rate:>12,.0f}{ours / rate:>10.2f}x{compile_seconds:>11.1f}{gigabytes:>9.2f}")

@@ -6,11 +6,12 @@ import pkgutil
 import statistics
 import threading
 import time
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks.isolation import SPAWN, cores, in_processes, peak_gigabytes
 from benchmarks.workloads import Trainer, Workload
+
+_REPEATS = 3
 
 
 class Contender(NamedTuple):
@@ -40,15 +41,10 @@ class Timing(NamedTuple):
     gigabytes: float
 
 
-def race(workload: Workload, seconds: float, repeats: int, on_cpu: bool) -> Iterator[tuple[Contender, Timing]]:
-    """Each installed contender's median rate. Rounds take turns, so that a drifting machine favours none."""
+def race(workload: Workload, seconds: float, on_cpu: bool) -> dict[Contender, Timing]:
+    """Time every contender that is installed, one after another."""
     field = [OURS, *PEERS, *(SPLIT_PEERS if on_cpu and workload.members > 1 else ())]
-    timings: dict[Contender, list[Timing]] = {one: [] for one in field if importlib.util.find_spec(one.library)}
-    for _ in range(repeats):
-        for contender, found in timings.items():
-            found.append(_time(contender, workload, seconds, on_cpu))
-    for contender, found in timings.items():
-        yield contender, Timing(*map(statistics.median, zip(*found, strict=True)))
+    return {one: _time(one, workload, seconds, on_cpu) for one in field if importlib.util.find_spec(one.library)}
 
 
 def _time(contender: Contender, workload: Workload, seconds: float, on_cpu: bool) -> Timing:
@@ -71,11 +67,10 @@ def measure(trainer: str, workload: Workload, seconds: float, start_together: th
 
     first, (_, took), epochs = timed(1)[1], timed(1), 1
     compile_seconds = max(0, first - took)
-    while took < seconds / 4:
-        epochs *= 4
-        took = min(timed(epochs)[1], timed(epochs)[1])  # The first call of a new size may compile.
-    epochs = math.ceil(epochs * seconds / took)
-    timed(epochs)
+    # The first call of a new size may compile, so a call that seems long enough is checked by a second.
+    while took < seconds / 2 or (took := timed(epochs)[1]) < seconds / 2:
+        epochs = math.ceil(epochs * min(20, seconds / took))
+        took = timed(epochs)[1]
     start_together.wait()
-    examples, took = timed(epochs)
-    return Timing(examples / took, compile_seconds, peak_gigabytes())
+    rates = [examples / took for examples, took in map(timed, [epochs] * _REPEATS)]
+    return Timing(statistics.median(rates), compile_seconds, peak_gigabytes())

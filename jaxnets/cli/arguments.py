@@ -8,7 +8,7 @@ from absl import flags
 from jaxnets.core.errors import SetupError, suggest
 
 # Ways of typing a flagfile's line that absl does not take: `--lr 0.1`, `--lr = "0.1"  # why`.
-_LOOSE_LINE = re.compile(r"""(--?[\w-]+)(?:\s*=\s*|\s+)(["']?)(.*?)\2(?:\s+#.*)?""")
+_LOOSE_LINE = re.compile(r"""(--?[\w-]+)(?:\s*=\s*|\s+)(["']?)(.*?)\2(?:\s+#\s.*)?""")
 
 
 def read_flags(args: Sequence[str], names: Collection[str]) -> dict[str, str]:

@@ -3,10 +3,11 @@
 from typing import Any, ClassVar, NamedTuple
 
 import jax
+from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jaxnets.core.examples import Examples
-from jaxnets.core.parts import Part, static
+from jaxnets.core.parts import Part
 
 
 class Weights(NamedTuple):
@@ -27,7 +28,7 @@ class Model(Part):
     flag: ClassVar[str] = "model"
 
     #: Applied by the loss rather than by `apply`, so that cross-entropy can work from logits.
-    output_activation: str = static(default="linear", kw_only=True)
+    output_activation: str = struct.field(pytree_node=False, default="linear", kw_only=True)
 
     def init(self, key: PRNGKeyArray, train: Examples) -> Weights:
         """Starting weights. `train` gives the shapes, and the data for models that start from it."""

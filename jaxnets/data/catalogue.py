@@ -1,6 +1,7 @@
 """Data by name or by path."""
 
 import dataclasses
+import importlib.metadata
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -24,10 +25,10 @@ class Entry(NamedTuple):
 
 
 def _digits(data_dir: Path) -> dict[str, np.ndarray]:
-    from sklearn.datasets import load_digits
-
-    digits = load_digits()
-    return {"x": digits.images[..., None], "y": digits.target}
+    # The file behind `load_digits`, read directly: importing scikit-learn takes longer than the default job trains.
+    file = importlib.metadata.distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
+    table = np.loadtxt(str(file), delimiter=",")
+    return {"x": table[:, :-1].reshape(-1, 8, 8, 1), "y": table[:, -1].astype(int)}
 
 
 def _boolean(description: str, bits: int, is_true: Callable[[np.ndarray], np.ndarray]) -> Entry:
@@ -81,8 +82,9 @@ def load(
         path = _existing_file(data)
         origin["data"], arrays = str(path.absolute()), read_npz(path)
     asked = {"validation": validation, "test": test, "split_seed": split_seed, "task": task, "scale": scale}
+    options |= arrays
     options |= {name: value for name, value in asked.items() if value is not None}
-    dataset = from_arrays(**options | arrays)
+    dataset = from_arrays(**options)
     return dataclasses.replace(dataset, options=origin | dataset.options)
 
 

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +17,17 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
     if not zipfile.is_zipfile(path):
         raise SetupError(f"{path} is not a whole .npz archive; save it with numpy.savez(path, x=x, y=y)")
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             return {role: archive[key] for role, key in _roles(path, archive.files).items()}
     except SetupError:
         raise
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # Damage surfaces from zipfile, zlib and NumPy under a dozen types.
         if "allow_pickle" in str(error):
             raise SetupError(
                 f"{path} holds Python objects, which would need unpickling; "
                 "save plain arrays instead, such as y.astype(str) or x.astype(float)"
             ) from None
-        raise SetupError(f"{path} is damaged ({error}); save or copy it again") from None
+        raise SetupError(f"{path} cannot be read ({error}); save or copy it again") from None
 
 
 def _roles(path: Path, keys: list[str]) -> dict[str, str]:

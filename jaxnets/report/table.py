@@ -45,6 +45,7 @@ def _interval(row: dict[str, float], score: str, *, percent: bool) -> str:
     mean, low, high = row[score], row[f"{score}_low"], row[f"{score}_high"]
     if math.isnan(mean):
         return "-"
-    # No score is below zero, so cutting the interval there loses no coverage.
-    shown = [f"{100 * value:.2f}" if percent else f"{value:#.4g}" for value in (mean, max(low, 0), high)]
+    # Cutting an interval to the values that the score can take loses no coverage.
+    ends = max(low, 0), min(high, 1) if percent else high
+    shown = [f"{100 * value:.2f}" if percent else f"{value:#.4g}" for value in (mean, *ends)]
     return shown[0] if math.isnan(high) else "{} [{}, {}]".format(*shown)

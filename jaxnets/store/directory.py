@@ -114,7 +114,9 @@ def _read(path: Path, manifest: dict[str, Any]) -> Record:
         number, name = key.split("/", 1)
         weights[int(number)][name] = array
     members, curves = _table(path / _MEMBERS), _load(path / _CURVES)
-    columns: dict[str, np.ndarray] = {name: np.asarray(members[name], dtype) for name, dtype in COLUMNS.items()}
+    columns: dict[str, np.ndarray] = {
+        name: members[name].replace("", "nan").to_numpy().astype(dtype) for name, dtype in COLUMNS.items()
+    }
     swept, precision, data, versions = take("swept"), take("precision"), take("data"), take("versions")
     flagfile = (path / _FLAGS).read_text(encoding="utf-8", errors="surrogateescape")
     results = Results(columns, weights, curves.pop("epoch"), curves, facts=manifest)
@@ -134,7 +136,8 @@ def _require_order(members: pd.DataFrame, record: Record) -> None:
 
 
 def _table(source: Path | io.StringIO) -> pd.DataFrame:
-    return pd.read_csv(source, float_precision="round_trip", low_memory=False)
+    """As text, because Python's own `float` reads every number back to the last bit."""
+    return pd.read_csv(source, dtype=object, keep_default_na=False)
 
 
 def _save(path: Path, arrays: dict[str, Any]) -> None:

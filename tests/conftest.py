@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import jax
+import numpy as np
+import pytest
+
+import jaxnets as jn
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 2)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's own cache, and lets subprocesses share compiled programs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Three overlapping classes: 50 training rows, so that batches of 16 leave a partial one."""
+    random = np.random.default_rng(0)
+    y = np.arange(90) % 3
+    x = random.normal(size=(90, 4)) + np.eye(4)[y] * 1.5
+    return {"x": x[:50], "y": y[:50], "x_val": x[50:70], "y_val": y[50:70], "x_test": x[70:], "y_test": y[70:]}
+
+
+@pytest.fixture(scope="session")
+def data(blobs):
+    return jn.data.from_arrays(**blobs)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("JAXNETS_DATA", ""))
+    if not (folder / "mnist").is_dir():
+        pytest.skip("JAXNETS_DATA does not hold mnist")
+    return folder

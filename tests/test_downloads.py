@@ -1,0 +1,99 @@
+"""Named sets, from a folder and from a server on this machine."""
+
+import dataclasses
+import functools
+import gzip
+import hashlib
+import http.server
+import importlib.metadata
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import jaxnets as jn
+from jaxnets.data import catalogue, idx
+
+FILES = [f"{split}-{kind}-ubyte.gz" for split in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")]
+IMAGES, LABELS = np.random.default_rng(0).integers(0, 256, (30, 5, 4), np.uint8), np.arange(30, dtype=np.uint8) % 3
+
+
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        self.server.requests.append(self.path)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves a small IDX set, and stands in for MNIST's publisher."""
+    published, hashes = tmp_path / "published", []
+    published.mkdir()
+    for file, array in zip(FILES, (IMAGES[:20], LABELS[:20], IMAGES[20:], LABELS[20:]), strict=True):
+        content = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
+        (published / file).write_bytes(zipped := gzip.compress(content))
+        hashes.append(idx.Hashes(hashlib.sha256(zipped).hexdigest(), hashlib.sha256(content).hexdigest()))
+    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=published)) as running:
+        running.requests, running.folder = [], published
+        local = dataclasses.replace(idx.MNIST, url=f"http://127.0.0.1:{running.server_port}/", hashes=tuple(hashes))
+        monkeypatch.setitem(catalogue.DATA_SETS, "mnist", catalogue.Entry("", local))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("JAXNETS_DATA", str(tmp_path / "data"))
+        threading.Thread(target=running.serve_forever, args=(0.01,)).start()
+        yield running
+        running.shutdown()
+
+
+def test_a_set_downloads_once_with_a_progress_bar(server, tmp_path, capsys):
+    x, y = jn.data.load("mnist").split("test")
+    np.testing.assert_equal((x[..., 0], y), (IMAGES[20:], LABELS[20:]))
+    assert "100%" in capsys.readouterr().err
+    assert sorted(path.name for path in (tmp_path / "data" / "mnist").iterdir()) == sorted(FILES)
+    jn.data.load("mnist", data_dir=tmp_path / "data")
+    assert len(server.requests) == 4
+    assert "tensorflow" not in sys.modules
+
+
+@pytest.mark.parametrize("message", ["failed its checksum", "could not download"])
+def test_a_bad_download_leaves_nothing(server, tmp_path, message):
+    file = server.folder / FILES[0]
+    file.write_bytes(file.read_bytes()[:-9]) if "checksum" in message else file.unlink()
+    with pytest.raises(jn.SetupError, match=message):
+        jn.data.load("mnist")
+    assert not list((tmp_path / "data" / "mnist").iterdir())
+
+
+def test_local_files_may_be_rezipped_but_not_changed(server, tmp_path):
+    fingerprint, file = jn.data.load("mnist").fingerprint, tmp_path / "data" / "mnist" / FILES[1]
+    content = gzip.decompress(file.read_bytes())
+    file.write_bytes(gzip.compress(content, 1, mtime=1))
+    assert jn.data.load("mnist").fingerprint == fingerprint
+    for damaged, message in ((gzip.compress(content[:-1] + b"\0"), "fails the checksum"), (b"junk", "cannot be read")):
+        file.write_bytes(damaged)
+        with pytest.raises(jn.SetupError, match=message):
+            jn.data.load("mnist")
+        assert file.read_bytes() == damaged
+
+
+@pytest.mark.parametrize("source", [idx.MNIST, idx.FASHION_MNIST], ids=lambda source: source.name)
+def test_addresses_and_hashes_are_those_that_tfds_publishes(source):
+    listing = importlib.metadata.distribution("tensorflow-datasets").locate_file(
+        f"tensorflow_datasets/url_checksums/{source.name}.txt"
+    )
+    published = {(line.split()[0], line.split()[2]) for line in listing.read_text().splitlines()}
+    assert {(source.url + file, one.download) for file, one in zip(FILES, source.hashes, strict=True)} == published
+
+
+def test_the_real_mnist(real_data):
+    data = jn.data.load("mnist", data_dir=real_data)
+    assert repr(data) == "mnist: 28x28x1 inputs, 10 classes; 54,000 train, 6,000 val, 10,000 test"
+    assert data.x.dtype == np.uint8
+    assert data.split("test")[1][:5].tolist() == [7, 2, 1, 0, 4]
+
+
+def test_the_mnist_config_is_under_two_percent(real_data, tmp_path, pytestconfig):
+    config = pytestconfig.rootpath / "configs" / "mnist_mlp.flags"
+    flags = [f"--flagfile={config}", f"--data_dir={real_data}", f"--out={tmp_path}", "--seeds=2"]
+    subprocess.run([sys.executable, "-m", "jaxnets", "train", *flags], check=True, capture_output=True)
+    assert jn.load(tmp_path).summary()["test_error"][0] < 0.02
