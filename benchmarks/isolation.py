@@ -1,5 +1,6 @@
 """Runs measurements in fresh processes, so that none inherits another's threads, caches or memory."""
 
+import contextlib
 import multiprocessing
 import os
 import pkgutil
@@ -23,16 +24,21 @@ def peak_gigabytes() -> float:
 
 def in_processes(function: str, calls: Sequence[tuple[Any, ...]], *, pinned: bool = False) -> list[Any]:
     """Call "module:function" once in each of several processes at once; with `pinned`, each on its own core."""
-    with ProcessPoolExecutor(len(calls), SPAWN, max_tasks_per_child=1) as pool:
-        places = cores() if pinned else [None] * len(calls)
-        futures = [pool.submit(_call, function, args, core) for args, core in zip(calls, places, strict=False)]
+    with contextlib.ExitStack() as stack:
+        futures = []
+        for args, core in zip(calls, cores() if pinned else [None] * len(calls), strict=False):
+            pool = stack.enter_context(ProcessPoolExecutor(1, SPAWN, _pin, (core,)))
+            futures.append(pool.submit(_call, function, args))
         return [future.result() for future in futures]
 
 
-def _call(function: str, args: tuple[Any, ...], core: int | None) -> Any:
-    # Libraries size their thread pools on import, so this comes first.
+def _pin(core: int | None) -> None:
+    """Runs before NumPy is imported, as libraries size their thread pools when they load."""
     if core is not None:
         os.environ["OMP_NUM_THREADS"] = "1"
         if sys.platform == "linux":
             os.sched_setaffinity(0, {core})
+
+
+def _call(function: str, args: tuple[Any, ...]) -> Any:
     return pkgutil.resolve_name(function)(*args)

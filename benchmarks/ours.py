@@ -1,4 +1,4 @@
-"""jaxnets, through its public API. Each call is a whole run: planning, starting weights and final scores too."""
+"""jaxnets, through its public API. Each call is a whole run."""
 
 import jaxnets as jn
 from benchmarks.workloads import LR, MOMENTUM, Trainer, Workload

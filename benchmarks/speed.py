@@ -65,12 +65,15 @@ def measure(trainer: str, workload: Workload, seconds: float, start_together: th
         began = time.perf_counter()
         return train(epochs), time.perf_counter() - began
 
-    first, (_, took), epochs = timed(1)[1], timed(1), 1
-    compile_seconds = max(0, first - took)
+    def steady_rate(epochs: int) -> float:
+        """A one-epoch call is subtracted, which takes out all that a call does only once."""
+        (few, short), (many, long) = timed(1), timed(1 + epochs)
+        return (many - few) / (long - short)
+
+    first, once = timed(1)[1], min(timed(1)[1], timed(1)[1])
+    epochs = 1
     # The first call of a new size may compile, so a call that seems long enough is checked by a second.
-    while took < seconds / 2 or (took := timed(epochs)[1]) < seconds / 2:
-        epochs = math.ceil(epochs * min(20, seconds / took))
-        took = timed(epochs)[1]
+    while (took := timed(1 + epochs)[1] - once) < seconds / 2 or (took := timed(1 + epochs)[1] - once) < seconds / 2:
+        epochs = math.ceil(epochs * seconds / max(took, seconds / 20))
     start_together.wait()
-    rates = [examples / took for examples, took in map(timed, [epochs] * _REPEATS)]
-    return Timing(statistics.median(rates), compile_seconds, peak_gigabytes())
+    return Timing(statistics.median(map(steady_rate, [epochs] * _REPEATS)), max(0, first - once), peak_gigabytes())

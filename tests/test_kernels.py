@@ -48,6 +48,15 @@ def test_products_and_their_gradients(name, formula, sizes, right_is_shared):
     assert_like_vmap(function, name, (left, right), right[0])
 
 
+def test_gradients_of_wide_layers():
+    def function(weight, x):
+        return jax.grad(lambda weight: jnp.tanh(weight @ x).sum())(weight)
+
+    random = np.random.default_rng(0)
+    weight, x = (random.normal(0, 0.1, shape).astype(np.float32) for shape in ((2, 3, 600), (600, 40)))
+    assert_like_vmap(function, "vmap", weight, x)
+
+
 def test_lanes_run_every_activation_and_operations_without_a_rule():
     def function(x, shared):
         every = activations.HIDDEN | activations.OUTPUT

@@ -85,7 +85,7 @@ def choose(workload: Workload, members: int, workers: int, asked: Plan) -> Execu
     stretch_steps = math.ceil(workload.steps / stretches)
     scoring_rows = 32 if name == "lanes" else 256
     spread = math.ceil(members / width) < workers and step_seconds > _SPREAD_FROM_SECONDS
-    options = backend.compiler_options(layout, width * cost.largest_product, spread=spread)
+    options = backend.compiler_options(layout, cost.largest_product, spread=spread)
     return Execution(
         Blueprint(layout, stretch_steps, scoring_rows),
         width,
@@ -109,6 +109,6 @@ def _width(name: str, cost: Cost, members: int, workers: int, platform: str) -> 
     elif name == "lanes":
         widest = _MOST_LANES
     else:
-        widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array)
+        widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array, backend.widest_cpu_group(cost.largest_product))
     groups = workers * math.ceil(members / max(1, widest) / workers)
     return unit * math.ceil(members / groups / unit)

@@ -1,16 +1,19 @@
 """What the backend is, and how programs are compiled for it."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator
 
 import jax
 import platformdirs
 
+from jaxnets.kernels.cpu import BEFORE_JAX_0_11
 from jaxnets.kernels.layouts import Layout
 
-# From JAX 0.11, YNNPACK spreads even products of this many multiply-adds over threads, and loses to Eigen.
-_YNN_THREADS_FROM = 200_000
+# From JAX 0.11, YNNPACK spreads a group's product over threads from about this many multiply-adds, which
+# costs more than it gains when every core is busy. Eigen does not, but is slow to start on each member.
+_YNN_SPREADS_FROM, _EIGEN_PAYS_FROM = 200_000, 50_000
 
 
 def platform() -> str:
@@ -38,19 +41,30 @@ def precision_scope(precision: str) -> Iterator[None]:
         yield
 
 
+def widest_cpu_group(largest_product: float) -> float:
+    """The most members that a vmapped group can have before its products slow down."""
+    if BEFORE_JAX_0_11 or largest_product >= _EIGEN_PAYS_FROM:
+        return math.inf
+    return _YNN_SPREADS_FROM // max(1, largest_product)
+
+
 def compiler_options(layout: Layout, largest_product: float, *, spread: bool) -> dict[str, str]:
     """XLA options for a group's programs. With `spread`, single operations may use several cores."""
     if layout.platform != "cpu":
         return {}
-    # When every core has a group, splitting an operation between cores only makes them wait on each other.
-    skipped = [] if spread else ["cpu-parallel-task-assigner"]
-    options = {}
-    if layout.name == "lanes":
-        # Lanes need XLA's own loops for their sums: one pass, vectorised along the members.
-        skipped.append("tree_reduction_rewriter")
-    if layout.name == "lanes" or (jax.__version_info__ >= (0, 11) and largest_product > _YNN_THREADS_FROM):
+    on_lanes = layout.name == "lanes"
+    skipped_passes = {
+        # When every core has a group, splitting an operation between cores only makes them wait.
+        "cpu-parallel-task-assigner": not spread,
+        # Lanes need XLA's plain loops for their sums: one pass, vectorised along the members.
+        "tree_reduction_rewriter": on_lanes,
+        # In JAX 0.10 this drops optimization barriers before fusion, where `cpu.tuned` needs them.
+        "cse_barrier_expander": BEFORE_JAX_0_11,
+    }
+    options = {"xla_disable_hlo_passes": ",".join(name for name, skipped in skipped_passes.items() if skipped)}
+    if on_lanes or (not BEFORE_JAX_0_11 and largest_product >= _EIGEN_PAYS_FROM):
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
-    return options | ({"xla_disable_hlo_passes": ",".join(skipped)} if skipped else {})
+    return options
 
 
 def enable_compilation_cache(directory: str | os.PathLike[str] | None = None) -> None:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
-from jaxnets.kernels import lanes, matmul, rewrite
+from jaxnets.kernels import cpu, lanes, rewrite
 
 LayoutName = Literal["lanes", "vmap", "single"]
 
@@ -38,7 +38,7 @@ class Layout:
         members, common = jax.tree.leaves(group), jax.tree.leaves(shared)
         if self.name == "lanes":
             return structure.unflatten(lanes.over_lanes(program, members, common))
-        handle = matmul.tuned_for_cpu if self.platform == "cpu" else rewrite.bind
+        handle = cpu.tuned if self.platform == "cpu" else rewrite.bind
 
         def run(*member: Any) -> list[Any]:
             return [jnp.asarray(leaf) for leaf in rewrite.replay(program, [*member, *common], handle)]
