@@ -11,6 +11,7 @@ from benchmarks.workloads import WORKLOADS, Workload, random_workload
 
 _PARTS = flags.DEFINE_list("parts", "speed,memory,stopping", "What to measure.")
 _WORKLOADS = flags.DEFINE_list("workloads", ",".join(WORKLOADS), "The named workloads of the speed part.")
+_PEERS = flags.DEFINE_list("peers", "torch,sklearn,flax", "The libraries to race, where they are installed.")
 _RANDOM = flags.DEFINE_integer("random", 0, "Race this many random workloads instead.")
 _SEED = flags.DEFINE_integer("seed", 0, "Seeds the random workloads.")
 _SECONDS = flags.DEFINE_float("seconds", 2.0, "The length of a timing. The median of three is shown.")
@@ -20,9 +21,9 @@ flags.register_validator("workloads", lambda names: set(names) <= set(WORKLOADS)
 _LONG_RUNS = {"tiny": 200_000, "table": 1000}
 
 
-def _race(name: str, workload: Workload, on_cpu: bool) -> None:
+def _race(name: str, workload: Workload, libraries: list[str], on_cpu: bool) -> None:
     print(f"\n{name}: {workload}\n  {'':<20}{'examples/s':>12}{'our ratio':>11}{'compile s':>11}{'peak GB':>9}")
-    timings = speed.race(workload, _SECONDS.value, on_cpu)
+    timings = speed.race(workload, libraries, _SECONDS.value, on_cpu)
     ours = timings[speed.OURS].rate
     for contender, (rate, compile_seconds, gigabytes) in timings.items():
         print(f"  {contender.name:<20}{rate:>12,.0f}{ours / rate:>10.2f}x{compile_seconds:>11.1f}{gigabytes:>9.2f}")
@@ -33,12 +34,13 @@ def _race(name: str, workload: Workload, on_cpu: bool) -> None:
 
 
 def _speed(on_cpu: bool) -> None:
-    if not importlib.util.find_spec("torch"):
-        print("PyTorch is missing, so ratios may flatter jaxnets; install it with: pip install '.[peers]'")
+    libraries = [name for name in _PEERS.value if importlib.util.find_spec(name)]
+    for name in sorted(set(_PEERS.value) - set(libraries)):
+        print(f"{name} is missing, so ratios may flatter jaxnets; install it with: pip install '.[peers]'")
     random = np.random.default_rng(_SEED.value)
     drawn = {f"random {number}": random_workload(random) for number in range(_RANDOM.value)}
     for name, workload in (drawn or {name: WORKLOADS[name] for name in _WORKLOADS.value}).items():
-        _race(name, workload, on_cpu)
+        _race(name, workload, libraries, on_cpu)
 
 
 def _memory() -> None:

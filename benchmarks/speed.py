@@ -1,11 +1,11 @@
 """Training examples a second, summed over members, in steady state."""
 
-import importlib.util
 import math
 import pkgutil
 import statistics
 import threading
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from benchmarks.isolation import SPAWN, cores, in_processes, peak_gigabytes
@@ -41,10 +41,11 @@ class Timing(NamedTuple):
     gigabytes: float
 
 
-def race(workload: Workload, seconds: float, on_cpu: bool) -> dict[Contender, Timing]:
-    """Time every contender that is installed, one after another."""
-    field = [OURS, *PEERS, *(SPLIT_PEERS if on_cpu and workload.members > 1 else ())]
-    return {one: _time(one, workload, seconds, on_cpu) for one in field if importlib.util.find_spec(one.library)}
+def race(workload: Workload, libraries: Collection[str], seconds: float, on_cpu: bool) -> dict[Contender, Timing]:
+    """Time jaxnets, then each peer from these libraries."""
+    peers = [*PEERS, *(SPLIT_PEERS if on_cpu and workload.members > 1 else ())]
+    field = [OURS, *(peer for peer in peers if peer.library in libraries)]
+    return {one: _time(one, workload, seconds, on_cpu) for one in field}
 
 
 def _time(contender: Contender, workload: Workload, seconds: float, on_cpu: bool) -> Timing:

@@ -1,0 +1,61 @@
+"""What the docs, the experiments and the benchmark tell users to run."""
+
+import pkgutil
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxnets as jn
+from benchmarks import speed, workloads
+
+ROOT = Path(__file__).parent.parent
+PYTHON_BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    exec("\n".join(PYTHON_BLOCK.findall(page.read_text("utf-8"))), names)
+    assert isinstance(names["run"], jn.Run)
+    assert not names["run"].summary()["failed"].any()
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = (line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if line.endswith("bin/pytest"))
+    assert command in (ROOT / ".ci" / "run").read_text().splitlines()
+
+
+def test_one_hidden_unit_cannot_learn_xor_and_four_can():
+    command = [sys.executable, "-m", "experiments.xor_width", "--quick"]
+    table = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    solved = {int(width): float(share) for width, share in re.findall(r"(\d+) +([\d.]+)% \[", table)}
+    assert solved[1] == 0
+    assert solved[4] > 90
+
+
+@pytest.mark.parametrize(
+    ("contender", "members"),
+    [(speed.OURS, 3), *((peer, 1 if peer.per_core else 3) for peer in speed.PEERS)],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_contenders_count_the_examples_that_they_train_on(contender, members):
+    pytest.importorskip(contender.library)
+    train = pkgutil.resolve_name(contender.trainer)(workloads.Workload((4, 3, 3), 12, 4, 3, "sigmoid"))
+    assert train(2) == 2 * 12 * members
+
+
+def test_random_workloads_cover_the_stated_ranges():
+    random = np.random.default_rng(0)
+    drawn = [workloads.random_workload(random) for _ in range(500)]
+    assert {len(one.sizes) - 2 for one in drawn} == {1, 2, 3}
+    assert min(one.members for one in drawn) == min(one.batch for one in drawn) == 1
+    assert 3000 < max(one.members for one in drawn) <= 5000
+    assert all(one.examples % one.batch == 0 for one in drawn)
