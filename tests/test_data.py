@@ -30,6 +30,12 @@ def test_a_split_is_a_stratified_partition(sizes, share, seed):
     assert np.abs(np.bincount(strata[held], minlength=len(sizes)) - np.multiply(sizes, count / len(strata))).max() < 3
 
 
+def test_many_small_classes_get_their_share():
+    data = jn.data.from_arrays(np.arange(1000), np.concatenate([np.zeros(500, int), 1 + np.arange(500) // 4]))
+    for split in data.rows:
+        assert np.mean(data.split(split)[1] == 0) == pytest.approx(0.5, abs=0.08)
+
+
 def test_the_split_follows_its_seed_and_its_fractions():
     first, again, other = (jn.data.load("digits", split_seed=seed) for seed in (0, 0, 1))
     assert {name: len(rows) for name, rows in first.rows.items()} == {"train": 1258, "val": 180, "test": 359}
@@ -117,6 +123,10 @@ def test_one_hot_rows_are_classes(classes):
         ({"x": X.astype(str)}, "holds text"),
         ({"x": X[:0], "y": Y[:0]}, "no examples"),
         ({"x_test": X[:, :1], "y_test": Y}, r"x_test has shape \(20, 1\)"),
+        (
+            {"x": pd.DataFrame(X, columns=["a", "b"]), "x_test": pd.DataFrame(X, columns=["b", "a"]), "y_test": Y},
+            "in that order",
+        ),
         ({"x_test": X}, "y_test is missing"),
         ({"x_test": X, "y_test": Y + 1}, "label 3, which is out of range"),
         ({"x_val": X, "y_val": Y.astype(str)}, "label '0', which is out of range"),
@@ -145,7 +155,7 @@ def test_npz_names_as_people_type_them(blobs, data, tmp_path):
         "x_val": "x_valid",
         "y_val": "val_y",
         "x_test": "test_X",
-        "y_test": "y_test",
+        "y_test": "ytest",
     }
     with (tmp_path / "Mine.NPZ").open("wb") as file:
         np.savez_compressed(file, feature_names=list("abcd"), **{names[key]: blobs[key] for key in names})
@@ -158,6 +168,7 @@ def test_npz_names_as_people_type_them(blobs, data, tmp_path):
         ({"inputs": X, "y": Y}, "needs x and y"),
         ({"x": X, "x_train": X, "y": Y}, "both 'x' and 'x_train'"),
         ({"x": X, "y": Y, "x_tset": X}, "'x_tset'"),
+        ({"x": X, "y": Y, "test_images": X}, "'test_images'"),
         ({"x": X, "y": Y.astype(object)}, "unpickling"),
         ({"x": X, "y": Y, "dy_dx": X}, "dy_dx"),
     ],

@@ -209,3 +209,20 @@ def test_a_bounded_output_sees_unscaled_targets():
     np.testing.assert_allclose(
         run.select(output_activation="linear").predict(x), np.polyval(np.polyfit(x, y, 1), x), atol=1e-3
     )
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e19])
+def test_errors_hold_in_any_units(blobs, unit):
+    data = jn.data.from_arrays(blobs["x"][:, :3], blobs["x"][:, 2:] * [unit, 3 * unit])
+    run = jn.train(jn.models.linear(), data, seeds=1, epochs=3, keep="last")
+    x, y = data.split("val")
+    expected = np.sqrt(np.mean(np.square((run.predict(x) - y) / unit)))
+    assert run.members["val_error"][0] / unit == pytest.approx(expected, rel=1e-5)
+    assert run.curves()["val_error"].iloc[-1] / unit == pytest.approx(expected, rel=1e-5)
+
+
+def test_targets_that_the_output_cannot_reach_are_pointed_out(blobs):
+    with pytest.warns(UserWarning, match="only reaches 0 to 1"):
+        jn.train(
+            jn.models.linear(output_activation="sigmoid"), jn.data.from_arrays(blobs["x"], blobs["y"] * 50.0), epochs=1
+        )

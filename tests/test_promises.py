@@ -2,12 +2,14 @@
 
 import jax
 import numpy as np
+import optax
 import oracle
 import pandas as pd
 import pytest
 
 import jaxnets as jn
 from jaxnets.engine import cohort, plan
+from jaxnets.kernels import backend
 from jaxnets.models.feedforward import FeedForward
 
 MODEL = jn.models.mlp([6, 5], activation="tanh", dropout=0.2, input_dropout=0.1)
@@ -93,6 +95,25 @@ def test_a_diverging_setting_leaves_its_neighbours_unchanged(data, name):
         stormy.select(lr=1e30).predict(data.x)
 
 
+@pytest.mark.parametrize("name", ["lanes", "vmap"])
+def test_an_optimizer_that_holds_a_random_key_can_be_repacked(data, name, eager_repacking):
+    noisy = optax.noisy_sgd(0.3, key=0)
+    together = jn.train(MODEL, data, noisy, seeds=12, plan=PLANS[name], **OPTIONS)
+    last = int(together.members["epochs"].idxmax())
+    alone = jn.train(MODEL, data, noisy, seeds=1, first_seed=last, **OPTIONS)
+    assert_same_members(alone.best(), together.best().member(last), 1e-5)
+
+
+def test_parts_with_the_same_fields_never_share_a_program():
+    schedules = jn.rules.schedules
+    for one, other in (
+        (jn.rules.adam(weight_decay=0.1), jn.rules.adamw(weight_decay=0.1)),
+        (jn.objectives.squared(), jn.objectives.cross_entropy()),
+        (schedules.step(), schedules.exponential()),
+    ):
+        assert jax.tree.structure(one) != jax.tree.structure(other)
+
+
 def test_a_sweep_of_numbers_traces_once(data):
     traces = []
 
@@ -152,6 +173,22 @@ def test_settings_of_several_shapes_keep_their_places(data):
     curve = run.curves().query("hidden == '4x2' and init_scale == 0.5")
     np.testing.assert_allclose(curve["val_loss"], alone.curves()["val_loss"], atol=1e-6)
     assert oracle.layers_of(run.select(hidden=3, init_scale=1))[0][0].shape == (3, 4)
+
+
+def test_the_plan_for_accelerators_agrees_and_asks_for_true_float32(data, monkeypatch):
+    precisions = set()
+
+    class Watched(FeedForward):
+        def apply(self, weights, x, key=None):
+            precisions.add(jax.config.jax_default_matmul_precision)
+            return super().apply(weights, x, key)
+
+    expected = jn.train(MODEL, data, rule(0.1), seeds=7, **OPTIONS)
+    monkeypatch.setattr(backend, "platform", lambda: "gpu")
+    run = jn.train(Watched(**vars(MODEL)), data, rule(0.1), seeds=7, **OPTIONS)
+    assert run.info["plans"] == [{"settings": [0], "layout": "vmap", "width": 7}]
+    assert precisions == {"highest"}
+    assert_same_members(run.best(), expected.best(), 1e-5)
 
 
 def test_training_changes_no_jax_setting(data):

@@ -112,6 +112,22 @@ def test_a_users_own_model_must_be_passed_again(data, tmp_path):
     np.testing.assert_array_equal(jn.load(tmp_path, model=model).best().outputs(data.x), run.best().outputs(data.x))
 
 
+def test_a_stored_run_remembers_its_column_names(blobs, tmp_path):
+    table = pd.DataFrame(blobs["x"], columns=list("abcd"))
+    jn.train(jn.models.linear(), jn.data.from_arrays(table, blobs["y"]), seeds=1, epochs=1, out=tmp_path)
+    run = jn.load(tmp_path)
+    np.testing.assert_array_equal(run.predict(table), run.predict(blobs["x"]))
+    with pytest.raises(jn.SetupError, match="in that order"):
+        run.predict(table[list("dcba")])
+
+
+def test_optax_arguments_are_checked():
+    with pytest.raises(jn.SetupError, match="does not fit its arguments"):
+        jn.rules.from_optax(optax.adam, {"lr": 0.1})
+    with pytest.raises(jn.SetupError, match="act twice"):
+        jn.rules.from_optax(optax.lion, {"learning_rate": 0.1, "weight_decay": 0.1}, weight_decay=0.1)
+
+
 def test_an_ensemble_averages_its_members_and_says_who_is_missing(stored, blobs):
     ensemble, x = stored[0].select(model="mlp", lr=0.3), np.tile(blobs["x"], (30, 1))
     outputs = ensemble.outputs(x)

@@ -79,9 +79,17 @@ def test_a_finite_blow_up_is_a_failure(data):
     assert run.best().setting["lr"] == 0.1
 
 
-def test_an_overflow_in_the_very_last_step_is_a_failure():
-    run = jn.train(jn.models.mlp(8), jn.data.load("xor"), jn.rules.sgd(1e30), loss="squared", seeds=2, epochs=1)
+def test_a_blow_up_in_the_very_last_step_is_a_failure():
+    rule = jn.rules.sgd(jn.sweep(1e4, 1e30))
+    run = jn.train(jn.models.mlp(8), jn.data.load("xor"), rule, loss="squared", seeds=2, epochs=1)
     assert set(run.members["status"]) == {"diverged"}
+
+
+def test_a_few_large_targets_are_not_taken_for_divergence():
+    y = np.zeros(1000)
+    y[999] = 1e5
+    data = jn.data.from_arrays(np.linspace(-1, 1, 1000), y, validation=0, test=0, scale="none")
+    assert set(jn.train(jn.models.linear(), data, seeds=2, epochs=2).members["status"]) == {"max_epochs"}
 
 
 def test_finished_members_stop_costing_compute(data, monkeypatch):

@@ -1,7 +1,7 @@
 """Reads absl flags and flagfiles, without touching absl's global registry."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from absl import flags
 
@@ -17,8 +17,7 @@ def read_flags(args: Sequence[str], names: Collection[str]) -> dict[str, str]:
     for name in names:
         flags.DEFINE_string(name, None, name, flag_values=registry)
     try:
-        lines = [arg if arg in args else _tidy(arg) for arg in registry.read_flags_from_files(args)]
-        _, *stray = registry(["jaxnets", *filter(None, lines)])
+        _, *stray = registry(["jaxnets", *_with_flagfiles(args, registry)])
     except flags.UnrecognizedFlagError as error:
         nearest = suggest(f"--{error.flagname}", [f"--{name}" for name in names])
         remedy = nearest if nearest.endswith("?") else "see jaxnets train --help"
@@ -32,6 +31,20 @@ def read_flags(args: Sequence[str], names: Collection[str]) -> dict[str, str]:
     if stray:
         raise SetupError(f"{stray[0]!r} is not a flag; write flags as --name=value, and lists without spaces")
     return {name: registry[name].value for name in names if registry[name].present}
+
+
+def _with_flagfiles(args: Sequence[str], registry: flags.FlagValues) -> Iterator[str]:
+    remaining = iter(args)
+    for arg in remaining:
+        name, has_value, path = arg.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            yield arg
+            continue
+        path = path if has_value else next(remaining, "")
+        lines = list(filter(None, map(_tidy, registry.read_flags_from_files([f"--flagfile={path}"]))))
+        if not lines:
+            raise SetupError(f"the flagfile {path!r} holds no flags; write one a line, as --name=value")
+        yield from lines
 
 
 def _tidy(line: str) -> str:

@@ -1,5 +1,6 @@
 """Chooses a command, and turns bad input into one line and a non-zero exit."""
 
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ Then: jaxnets train --help"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # A scheduler's SIGTERM then frees the run directory, as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
@@ -32,9 +35,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         _say("error", error)
         return 1
+    except MemoryError:
+        _say("error", "out of memory; use fewer seeds, a smaller model or a smaller batch")
+        return 1
     except KeyboardInterrupt:
         _say("interrupted", "nothing was stored")
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     return 0
 
 

@@ -1,11 +1,13 @@
 """From the arguments of `train` to a checked list of settings."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from jaxnets.config.assemble import default_loss
 from jaxnets.config.flags import FLAGS, plain
 from jaxnets.core import checks
+from jaxnets.core.activations import OUTPUT_RANGES
 from jaxnets.core.errors import SetupError
 from jaxnets.core.model import Model
 from jaxnets.core.parts import Part
@@ -58,8 +60,12 @@ def make_recipes(
     )
     for recipe in recipes:
         recipe.loss.check(task, recipe.model.output_activation)
+    for activation in dict.fromkeys(recipe.model.output_activation for recipe in recipes):
+        _warn_if_unreachable(data, activation)
     if len({tuple(describe(recipe).items()) for recipe in recipes}) < len(recipes):
-        raise SetupError("a sweep holds the same setting twice; remove the repeated value")
+        raise SetupError(
+            "a sweep holds the same setting twice; remove the repeat, or give from_optax rules each a name"
+        )
     return recipes
 
 
@@ -84,6 +90,18 @@ def swept_options(settings: Sequence[Setting]) -> list[str]:
         for name in dict.fromkeys([*FLAGS, *(name for setting in settings for name in setting)])
         if any(len(values_of(name, among)) > 1 for among in ([settings] if name in _CHOOSERS else families.values()))
     ]
+
+
+def _warn_if_unreachable(data: Dataset, activation: str) -> None:
+    """Not an error, since noise may put a few targets just outside."""
+    if data.coding.targets.task.kind == "regression" and activation in OUTPUT_RANGES:
+        (low, high), y = OUTPUT_RANGES[activation], data.y[data.rows["train"]]
+        if y.min() < low or y.max() > high:
+            warnings.warn(
+                f"targets span {y.min():g} to {y.max():g}, but output_activation={activation} only reaches "
+                f"{low:g} to {high:g}; rescale them, or use a linear output",
+                stacklevel=4,
+            )
 
 
 def _as_model(model: Any) -> Model:

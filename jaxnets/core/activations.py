@@ -1,6 +1,7 @@
 """Activations by name. Units lie along the first axis, which matters only to softmax."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import jax
@@ -27,3 +28,4 @@ OUTPUT: dict[str, Activation] = {
     **{name: HIDDEN[name] for name in ("linear", "sigmoid", "tanh", "relu", "softplus")},
     "softmax": functools.partial(jax.nn.softmax, axis=0),
 }
+OUTPUT_RANGES = {"sigmoid": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf), "softplus": (0, math.inf)}

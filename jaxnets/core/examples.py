@@ -34,7 +34,7 @@ class Examples(struct.PyTreeNode):
     rows: Int[Array, " size"]
     #: (shift, gain) still to be applied, for inputs that are kept as bytes.
     scaling: tuple[Float[Array, "..."], Float[Array, "..."]] | None
-    #: The factor from each scaled target back to the user's units.
+    #: Each scaled target's unit, relative to the largest: squares of the true ones could overflow.
     target_unit: Float[Array, " outputs"]
     task: Task = static()
 
@@ -57,9 +57,9 @@ class Examples(struct.PyTreeNode):
         weight = jnp.ones(positions.shape, self.dtype) if real is None else real.astype(self.dtype)
         return Batch(x, _gather(self.y, rows), weight)
 
-    def head(self, most: int) -> Batch:
-        """The first examples of the split."""
-        return self.take(jnp.arange(min(most, self.size), dtype=jnp.int32))
+    def spaced(self, most: int) -> Batch:
+        """Up to `most` examples, in order, evenly spread over the split."""
+        return self.take(jnp.arange(0, self.size, -(-self.size // most), dtype=jnp.int32))
 
 
 def _gather(array: Array, rows: Int[Array, " batch"]) -> Array:

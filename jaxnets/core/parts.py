@@ -22,6 +22,12 @@ class Part(struct.PyTreeNode):
     #: The flag that chooses among parts of this kind, such as "optimizer".
     flag: ClassVar[str] = ""
 
+    # JAX 0.10 finds dataclasses with the same fields equal as trees, so a cache could take Adam for AdamW.
+    _class: type | None = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_class", type(self))
+
     @property
     def name(self) -> str:
         """The value of `flag` that chooses this part."""
@@ -36,6 +42,6 @@ class Part(struct.PyTreeNode):
             value = getattr(self, field.name)
             if isinstance(value, Part):
                 found |= value.options()
-            else:
+            elif field.name != "_class":
                 found[field.name] = 0.0 if value is None else value
         return found

@@ -8,13 +8,14 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from jaxnets.core.errors import SetupError
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
 @dataclasses.dataclass(frozen=True)
-class Sweep(Generic[T]):
+class Sweep(Generic[T_co]):
     """Alternatives for one setting."""
 
-    values: tuple[T, ...]
+    values: tuple[T_co, ...]
 
 
 Swept: TypeAlias = T | Sweep[T]

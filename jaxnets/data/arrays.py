@@ -39,6 +39,18 @@ def as_targets(name: str, value: Any) -> Shaped[np.ndarray, "examples *outputs"]
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
+def column_names(value: Any) -> tuple[str, ...]:
+    """Those of a DataFrame; none for an array."""
+    return tuple(map(str, getattr(value, "columns", ())))
+
+
+def require_columns(name: str, value: Any, expected: tuple[str, ...]) -> None:
+    """Columns are read by position, so a table with other names, or another order, would be misread."""
+    found = column_names(value)
+    if found and expected and found != expected:
+        raise SetupError(f"{name} has the columns {list(found)}; give {list(expected)}, in that order, as in training")
+
+
 def require_finite(name: str, array: np.ndarray) -> None:
     if array.dtype.kind != "f" or np.isfinite(array).all():
         return

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxnets.core.errors import SetupError
-from jaxnets.data.arrays import as_inputs
+from jaxnets.data.arrays import as_inputs, require_columns
 from jaxnets.data.scaling import Scaler
 from jaxnets.data.targets import Targets
 
@@ -16,6 +16,8 @@ from jaxnets.data.targets import Targets
 @dataclasses.dataclass(frozen=True)
 class Coding:
     input_shape: tuple[int, ...]
+    #: The column names, if the inputs had any.
+    input_names: tuple[str, ...]
     targets: Targets
     input_scaler: Scaler
     target_scaler: Scaler
@@ -28,6 +30,7 @@ class Coding:
 
     def new_inputs(self, value: Any) -> Shaped[np.ndarray, "examples *features"]:
         """Checked inputs in the training shape. They may come flattened, or without axes of length one."""
+        require_columns("x", value, self.input_names)
         x = as_inputs("x", value)
         given, wanted = ([size for size in shape if size > 1] for shape in (x.shape[1:], self.input_shape))
         if given != wanted and x.shape[1:] != (math.prod(self.input_shape),):

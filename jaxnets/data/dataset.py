@@ -12,7 +12,7 @@ from jaxtyping import Shaped
 from jaxnets.core import checks
 from jaxnets.core.errors import SetupError
 from jaxnets.core.sweeps import Sweep
-from jaxnets.data.arrays import as_inputs, as_targets
+from jaxnets.data.arrays import as_inputs, as_targets, column_names, require_columns
 from jaxnets.data.coding import Coding
 from jaxnets.data.scaling import Scaler
 from jaxnets.data.splits import Rows, hold_out
@@ -104,6 +104,8 @@ def from_arrays(
         if share == 0 or all(array is None for array in own):
             fractions[name] = options[flag] = share
             continue
+        require_columns(f"x_{name}", own[0], column_names(x))
+        require_columns(f"y_{name}", own[1], column_names(y))
         given[name] = _pair(f"_{name}", *own, like=given["train"])
         if fraction is not None:
             warnings.warn(f"{flag}={share:g} is unused, as the data has its own {flag} set", stacklevel=2)
@@ -117,7 +119,8 @@ def from_arrays(
     ends = np.cumsum([len(inputs) for inputs, _ in given.values()])
     rows = dict(zip(given, np.split(np.arange(len(all_x), dtype=np.int32), ends[:-1]), strict=True))
     rows = _hold_out(rows, fractions, _strata(all_y, targets), split_seed)
-    return Dataset(all_x, all_y, rows, _fit_coding(all_x, all_y, rows["train"], targets, scale), options)
+    scalers = _fit_scalers(all_x, all_y, rows["train"], targets, scale)
+    return Dataset(all_x, all_y, rows, Coding(all_x.shape[1:], column_names(x), targets, *scalers), options)
 
 
 def _pair(
@@ -159,10 +162,10 @@ def _hold_out(rows: dict[str, Rows], fractions: dict[str, float], strata: np.nda
     return {name: rows[name] for name in ("train", "val", "test") if name in rows}
 
 
-def _fit_coding(x: np.ndarray, y: np.ndarray, train: Rows, targets: Targets, scale: str) -> Coding:
+def _fit_scalers(x: np.ndarray, y: np.ndarray, train: Rows, targets: Targets, scale: str) -> tuple[Scaler, Scaler]:
     scales_targets = scale in ("all", "targets") and targets.task.kind == "regression"
     target_scaler = Scaler.fit(y, train) if scales_targets else Scaler.identity(targets.task.outputs)
     # A constant target keeps its unit, so that errors on it are still measured.
     target_scaler = target_scaler._replace(spread=np.where(target_scaler.spread > 0, target_scaler.spread, 1))
     input_scaler = Scaler.fit(x, train) if scale in ("all", "inputs") else Scaler.identity()
-    return Coding(x.shape[1:], targets, input_scaler, target_scaler)
+    return input_scaler, target_scaler

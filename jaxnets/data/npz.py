@@ -9,6 +9,12 @@ import numpy as np
 from jaxnets.core.errors import SetupError
 
 _SPLITS = {"": "", "train": "", "val": "_val", "valid": "_val", "validation": "_val", "test": "_test"}
+_ROLES = {
+    name: letter + suffix
+    for letter in "xy"
+    for split, suffix in _SPLITS.items()
+    for name in (letter + split, split + letter)
+}
 _EXPECTED = "x and y (or x_train and y_train), and optionally x_val, y_val, x_test and y_test"
 
 
@@ -36,14 +42,12 @@ def _roles(path: Path, keys: list[str]) -> dict[str, str]:
         words = re.split(r"[_\s-]+", key.strip().lower())
         if words == ["dy", "dx"]:
             raise SetupError(f"{path} holds dy_dx, but slope matching is not available; save it without")
-        letters = [word for word in words if word in ("x", "y")]
-        split = "_".join(word for word in words if word not in letters)
-        if len(letters) != 1:
-            continue
-        if split not in _SPLITS:
+        role = _ROLES.get("".join(words))
+        if role is None and {"x", "y", *_SPLITS} & set(filter(None, words)):
             # Passing over a misspelt x_test would quietly score on some other rows.
             raise SetupError(f"{path} holds an array named {key!r}; remove it, or name the arrays {_EXPECTED}")
-        role = letters[0] + _SPLITS[split]
+        if role is None:
+            continue
         if roles.setdefault(role, key) != key:
             raise SetupError(f"{path} holds both {roles[role]!r} and {key!r}; keep only one of them")
     if not {"x", "y"} <= roles.keys():

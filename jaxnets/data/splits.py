@@ -18,6 +18,8 @@ def hold_out(
     _, stratum, sizes = np.unique(strata[shuffled], return_inverse=True, return_counts=True)
     rank = np.empty(len(rows))
     rank[np.argsort(stratum, kind="stable")] = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    turn = np.where(rank == sizes[stratum] - 1, np.inf, (rank + 0.5) / sizes[stratum])
+    # A random offset for each stratum keeps many small ones from all rounding the same way.
+    turn = (rank + random.uniform(size=len(sizes))[stratum]) / sizes[stratum]
+    turn[rank == sizes[stratum] - 1] = np.inf
     queue = shuffled[np.argsort(turn, kind="stable")]
     return np.sort(queue[count:]), np.sort(queue[:count])

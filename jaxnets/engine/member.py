@@ -15,6 +15,11 @@ from jaxnets.kernels.draws import Shuffle, random_below
 from jaxnets.objectives.problem import Problem, Tally
 from jaxnets.rules import Clock, Metrics
 
+# Saturating units can hold an exploded member at a huge but finite loss for ever, so NaN is not the only
+# sign of divergence. The limit is this multiple of the loss to be expected at the start.
+_BLOW_UP = 1e4
+_STARTING_EXAMPLES = 256
+
 
 class Identity(NamedTuple):
     seed: UInt32[Array, ""]
@@ -31,6 +36,8 @@ class Outcome(NamedTuple):
     status: Int[Array, ""]
     epochs: Int[Array, ""]
     best_epoch: Int[Array, ""]
+    #: The training loss at which the member counts as diverged.
+    loss_limit: Float[Array, ""]
 
 
 class Member(NamedTuple):
@@ -55,8 +62,17 @@ class Moment(NamedTuple):
 def start(identity: Identity, train: Examples) -> Member:
     weights = identity.recipe.model.init(stream(identity.seed, Purpose.INIT), train)
     rule_state = identity.recipe.rule.init(identity.problem(train), weights)
-    outcome = Outcome(weights, jnp.int32(Status.RUNNING), jnp.int32(0), jnp.int32(0))
+    limit = _BLOW_UP * _starting_loss(identity.problem(train), weights)
+    outcome = Outcome(weights, jnp.int32(Status.RUNNING), jnp.int32(0), jnp.int32(0), limit)
     return Member(identity, weights, rule_state, jnp.zeros((), train.dtype), outcome)
+
+
+def _starting_loss(problem: Problem, weights: Weights) -> Float[Array, ""]:
+    """At least 1, and at least the targets' mean square, as a sample may miss a few large targets."""
+    train = problem.train
+    sample = train.spaced(_STARTING_EXAMPLES)
+    floor = jnp.square(train.y[train.rows]).sum() / train.size if train.task.kind == "regression" else 0
+    return jnp.maximum(problem.tally(weights, sample).loss / len(sample.x), jnp.maximum(floor, 1))
 
 
 def prepare(member: Member, moment: Moment) -> Member:
@@ -120,14 +136,18 @@ def review(
         metrics = metrics._replace(val_loss=loss, val_error=error)
     rule_state, verdict = recipe.rule.review(member.rule_state, metrics)
 
+    healthy = metrics.train_loss < outcome.loss_limit
+    if metrics.val_loss is not None:
+        healthy &= jnp.isfinite(metrics.val_loss)
     ran = outcome.status == Status.RUNNING
-    epochs, keep = outcome.epochs + ran.astype(jnp.int32), ran & verdict.keep
+    epochs, keep = outcome.epochs + ran.astype(jnp.int32), ran & healthy & verdict.keep
     out_of_epochs = (verdict.status == Status.RUNNING) & (epochs >= recipe.epochs)
-    outcome = Outcome(
-        jax.tree.map(lambda new, kept: jnp.where(keep, new, kept), member.weights, outcome.weights),
-        jnp.where(ran, jnp.where(out_of_epochs, jnp.int32(Status.MAX_EPOCHS), verdict.status), outcome.status),
-        epochs,
-        jnp.where(keep, epochs, outcome.best_epoch),
+    status = jnp.where(out_of_epochs, jnp.int32(Status.MAX_EPOCHS), verdict.status)
+    outcome = outcome._replace(
+        weights=jax.tree.map(lambda new, kept: jnp.where(keep, new, kept), member.weights, outcome.weights),
+        status=jnp.where(ran, jnp.where(healthy, status, jnp.int32(Status.DIVERGED)), outcome.status),
+        epochs=epochs,
+        best_epoch=jnp.where(keep, epochs, outcome.best_epoch),
     )
     member = member._replace(rule_state=rule_state, epoch_loss=jnp.zeros_like(member.epoch_loss), outcome=outcome)
     return member, tuple(value for value in metrics if value is not None), ran

@@ -1,9 +1,10 @@
 """Moves members between groups on the host. All groups have one width, so none needs a new program."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Int, PyTree
 
@@ -17,7 +18,7 @@ class Pack(NamedTuple):
 
 def select(tree: PyTree, places: np.ndarray) -> PyTree:
     """A host copy of the members at `places`."""
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[places], tree)
+    return jax.tree.map(lambda leaf: _library(leaf).asarray(leaf)[places], tree)
 
 
 def deal(numbers: Int[np.ndarray, " members"], tree: PyTree, width: int) -> Iterator[Pack]:
@@ -30,4 +31,9 @@ def deal(numbers: Int[np.ndarray, " members"], tree: PyTree, width: int) -> Iter
 def gather(packs: Sequence[Pack], places: Sequence[np.ndarray]) -> Pack:
     """The members at `places` in each pack, joined without padding."""
     chosen = [select(pack, at) for pack, at in zip(packs, places, strict=True)]
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *chosen)
+    return jax.tree.map(lambda *parts: _library(parts[0]).concatenate(parts), *chosen)
+
+
+def _library(leaf: Any) -> Any:
+    """NumPy, except for the random keys in some optimizers' states, which only JAX can hold."""
+    return jnp if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) else np

@@ -31,7 +31,7 @@ class PlacedData:
             x=self._x,
             y=jax.device_put(y),
             scaling=self._scaling,
-            target_unit=jax.device_put(scaler.spread.astype(self._dtype)),
+            target_unit=jax.device_put((scaler.spread / scaler.spread.max()).astype(self._dtype)),
             task=coding.targets.task,
         )
         return {name: examples(rows=jax.device_put(rows)) for name, rows in self._dataset.rows.items()}

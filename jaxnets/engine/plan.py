@@ -19,7 +19,6 @@ _LANES_BATCH, _LANES_PRODUCT, _LANES_ONLINE_PRODUCT, _FEWEST_LANES = 32, 2048, 3
 _MOST_LANES, _MOST_VMAPPED = 120, 32
 # Elements in a group's largest array: the share of a core's cache, or of a chip's memory, that one may take.
 _CPU_ARRAY, _ACCELERATOR_ARRAY = 2**16, 2**27
-_STEP_OVERHEAD_SECONDS = 3e-6
 _SPREAD_FROM_SECONDS = 1e-4
 _STRETCH_EXAMPLES, _STRETCH_SECONDS = 4096, 0.1
 
@@ -79,7 +78,7 @@ def choose(workload: Workload, members: int, workers: int, asked: Plan) -> Execu
     width = asked.width or (1 if name == "single" else _width(name, cost, members, workers, platform))
     layout = Layout("single" if width == 1 and asked.layout is None else name, platform)
 
-    step_seconds = _STEP_OVERHEAD_SECONDS + width * cost.seconds
+    step_seconds = cost.seconds(width, platform)
     longest = max(1, min(_STRETCH_EXAMPLES // workload.batch, int(_STRETCH_SECONDS / step_seconds)))
     stretches = math.ceil(workload.steps / longest)
     stretch_steps = math.ceil(workload.steps / stretches)

@@ -62,17 +62,20 @@ def train_population(
         return joined.reshape(len(recipes), len(seeds), *joined.shape[1:])[order].reshape(joined.shape)
 
     tables = [_columns(trained, tallies, dataset) for trained, tallies in finished]
-    curves = in_order(*(trained.curves for trained, _ in finished))
+    columns = {name: in_order(*(table[name] for table in tables)) for name in tables[0]}
+    joined = in_order(*(trained.curves for trained, _ in finished))
+    curves = dict(zip(CURVES, np.moveaxis(joined, -1, 0), strict=False))
+    _to_own_units(columns, curves, recipes, dataset)
     weights = [
         {name: array[first : first + len(seeds)] for name, array in trained.outcome.weights.named().items()}
         for trained, _ in finished
         for first in range(0, len(trained.curves), len(seeds))
     ]
     return Results(
-        columns={name: in_order(*(table[name] for table in tables)) for name in tables[0]},
+        columns=columns,
         weights=[weights[place] for place in order],
         recorded_epochs=marks,
-        curves=dict(zip(CURVES, np.moveaxis(curves, -1, 0), strict=False)),
+        curves=curves,
         facts=_facts(cohorts, settings, workers, time.perf_counter() - began),
     )
 
@@ -90,6 +93,10 @@ def _run_together(
                     report(_progress(cohorts))
                 if not running:
                     return [results[future] for future in futures]
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
+                raise MemoryError(str(error)) from error
+            raise
         finally:
             drivers.shutdown(wait=False, cancel_futures=True)
             workers.close()
@@ -121,8 +128,8 @@ def _columns(trained: Trained, tallies: dict[str, Tally], dataset: Dataset) -> d
             exact = jax.tree.map(lambda total: np.asarray(total, np.float64), tallies[split])
             means = exact.means(len(dataset.rows[split]), dataset.coding.targets.task)
             scores[f"{split}_loss"], scores[f"{split}_error"] = means
-    # An epoch's loss is taken before each update, so it cannot show that the very last one overflowed.
-    diverged = (outcome.status == Status.DIVERGED) | ~np.isfinite(scores["train_loss"])
+    # An epoch's loss is taken before each update, so it cannot show that the very last one blew up.
+    diverged = (outcome.status == Status.DIVERGED) | ~(scores["train_loss"] < outcome.loss_limit)
     labels = np.array([status.label for status in Status])
     return {
         "status": labels[np.where(diverged, Status.DIVERGED, outcome.status)],
@@ -130,6 +137,19 @@ def _columns(trained: Trained, tallies: dict[str, Tally], dataset: Dataset) -> d
         "best_epoch": np.asarray(outcome.best_epoch, int),
         **{name: np.where(diverged, np.nan, values) for name, values in scores.items()},
     }
+
+
+def _to_own_units(
+    columns: dict[str, np.ndarray], curves: dict[str, np.ndarray], recipes: Sequence[Recipe], dataset: Dataset
+) -> None:
+    """Programs measure an error in the largest of the targets' units, which is 1 for classes."""
+    units = [dataset.coding.scaler_for(one.model.output_activation).spread.max() for one in recipes]
+    unit = np.repeat(units, len(columns["status"]) // len(recipes))
+    for split in ("train", "val", "test"):
+        columns[f"{split}_error"] *= unit
+    if "val_error" in curves:
+        with np.errstate(over="ignore"):
+            curves["val_error"] *= unit[:, None]
 
 
 def _facts(cohorts: list[Cohort], settings: list[list[int]], workers: Workers, seconds: float) -> dict[str, Any]:

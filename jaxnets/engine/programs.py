@@ -107,7 +107,7 @@ def _stretch_runner(
     layout, length, recipe, size = blueprint.layout, blueprint.stretch_steps, identities.recipe, train.size
     batch, steps, draws = recipe.batch(size), recipe.steps(size), recipe.draws_order(size)
     # Gathered here, outside every loop.
-    full_batch = train.head(size) if steps == 1 and not draws else None
+    full_batch = train.spaced(size) if steps == 1 and not draws else None
 
     def run(members: Member, epoch: Array, stretch: Array) -> Member:
         first = stretch * length

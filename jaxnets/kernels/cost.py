@@ -8,9 +8,16 @@ from jax.extend import core
 
 from jaxnets.kernels.rewrite import shape_of
 
-# Rough rates of one core. Only their proportions, and their order of magnitude, matter.
-_FLOPS_PER_SECOND = 6e10
-_ELEMENTS_PER_SECOND = 1.5e10
+
+class _Rates(NamedTuple):
+    """Seconds a call, and work a second. Only the order of magnitude matters."""
+
+    overhead: float
+    flops: float
+    elements: float
+
+
+_CORE, _ACCELERATOR = _Rates(3e-6, 6e10, 1.5e10), _Rates(5e-5, 1e13, 5e11)
 _FREE = frozenset({"broadcast_in_dim", "reshape", "squeeze", "transpose", "convert_element_type"})
 
 
@@ -24,9 +31,10 @@ class Cost(NamedTuple):
     elements: float
     largest_array: float
 
-    @property
-    def seconds(self) -> float:
-        return 2 * self.products / _FLOPS_PER_SECOND + self.elements / _ELEMENTS_PER_SECOND
+    def seconds(self, members: int, platform: str) -> float:
+        """For a group of `members`."""
+        rates = _CORE if platform == "cpu" else _ACCELERATOR
+        return rates.overhead + members * (2 * self.products / rates.flops + self.elements / rates.elements)
 
 
 def survey(program: core.ClosedJaxpr) -> Cost:

@@ -13,7 +13,7 @@ from jaxnets.objectives.losses import Columns, Loss
 
 
 class Tally(NamedTuple):
-    """Sums over examples. `error` sums mistakes, or squared errors in the targets' own units."""
+    """Sums over examples. `error` sums mistakes, or squared errors in the largest of the targets' units."""
 
     loss: Float[Array, ""]
     error: Float[Array, ""]

@@ -1,5 +1,6 @@
 """First-order rules: the gradient of a batch, passed through an optax transformation."""
 
+import inspect
 import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -188,6 +189,13 @@ def from_optax(
         for argument, value in one.items():
             if isinstance(value, bool) or not isinstance(value, numbers.Real):
                 raise SetupError(f"{argument}={value!r} is not a number; bind it with functools.partial")
+    if weight_decay and "weight_decay" in (arguments or {}):
+        raise SetupError("weight_decay is given both to optax and to from_optax, so it would act twice; drop one")
+    if callable(source):
+        try:
+            inspect.signature(source).bind(**(arguments or {}))
+        except TypeError as error:
+            raise SetupError(f"the optax factory does not fit its arguments ({error}); correct them") from None
     label = name or str(getattr(source, "__name__", "transformation"))
     return FromOptax(*_shared(weight_decay, schedule), dict(arguments or {}), source, label)
 

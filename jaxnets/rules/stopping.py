@@ -1,4 +1,4 @@
-"""Early stopping, best weights and divergence, around any rule."""
+"""Early stopping and best weights, around any rule."""
 
 from typing import ClassVar, NamedTuple
 
@@ -12,17 +12,11 @@ from jaxnets.core.status import Status
 from jaxnets.objectives import Problem
 from jaxnets.rules.base import Clock, Metrics, Rule, Verdict
 
-# Saturating units can hold an exploded member at a huge but finite loss for ever, so NaN is not the only
-# sign of divergence. The limit is this multiple of the starting loss, or of 1 if that is more.
-_BLOW_UP = 1e4
-_STARTING_EXAMPLES = 256
-
 
 class _Watch(NamedTuple):
     best_loss: Float[Array, ""]
     best_error: Float[Array, ""]
     stalled: Int[Array, ""]
-    loss_limit: Float[Array, ""]
 
 
 class _State(NamedTuple):
@@ -42,10 +36,8 @@ class Stopping(Rule):
     keep: str = static()
 
     def init(self, problem: Problem, weights: Weights) -> _State:
-        sample = problem.train.head(_STARTING_EXAMPLES)
-        start = problem.tally(weights, sample).loss / len(sample.x)
-        worst = jnp.full_like(start, jnp.inf)
-        watch = _Watch(worst, worst, jnp.int32(0), _BLOW_UP * jnp.maximum(start, 1))
+        worst = jnp.full((), jnp.inf, problem.train.dtype)
+        watch = _Watch(worst, worst, jnp.int32(0))
         return _State(self.rule.init(problem, weights), watch)
 
     def prepare(self, state: _State, problem: Problem, weights: Weights, key: PRNGKeyArray) -> _State:
@@ -60,21 +52,17 @@ class Stopping(Rule):
     def review(self, state: _State, metrics: Metrics) -> tuple[_State, Verdict]:
         watch, improved = self._watch(state.watch, metrics)
         inner, verdict = self.rule.review(state.rule, metrics._replace(improved=improved))
-        healthy = metrics.train_loss < watch.loss_limit
-        if metrics.val_loss is not None:
-            healthy &= jnp.isfinite(metrics.val_loss)
         # In rising order of precedence.
         fates = (
             ((self.patience > 0) & (watch.stalled >= self.patience), jnp.int32(Status.EARLY_STOPPED)),
             ((self.target_loss > 0) & (metrics.train_loss <= self.target_loss), jnp.int32(Status.CONVERGED)),
             (verdict.status != Status.RUNNING, verdict.status),
-            (~healthy, jnp.int32(Status.DIVERGED)),
         )
         status = jnp.int32(Status.RUNNING)
         for holds, fate in fates:
             status = jnp.where(holds, fate, status)
         keeps_best = self.keep == "best" and metrics.val_loss is not None
-        return _State(inner, watch), Verdict(status, healthy & (improved if keeps_best else verdict.keep))
+        return _State(inner, watch), Verdict(status, improved if keeps_best else verdict.keep)
 
     def _watch(self, watch: _Watch, metrics: Metrics) -> tuple[_Watch, Bool[Array, ""]]:
         loss = metrics.train_loss if metrics.val_loss is None else metrics.val_loss

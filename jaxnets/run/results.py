@@ -46,7 +46,7 @@ class Run:
         """The learning curves: a row for each member and recorded epoch, ending at the member's last."""
         results = self.record.results
         marks, ran = results.recorded_epochs, results.columns["epochs"]
-        member, point = np.nonzero(np.append(0, marks[:-1]) < ran[:, None])
+        member, point = np.nonzero(np.pad(marks[:-1], (1, 0)) < ran[:, None])
         keys = self._members.drop(columns=list(results.columns)).iloc[member].reset_index(drop=True)
         values = {name: curve[member, point] for name, curve in results.curves.items()}
         return keys.assign(epoch=np.minimum(marks[point], ran[member]), **values)

@@ -35,7 +35,8 @@ def claim(out: str | os.PathLike[str], flagfile: str) -> Iterator[Callable[[Reco
         is_new = not path.exists()
         path.mkdir(parents=True, exist_ok=True)
         if taken := [name for name in _FILES if os.path.lexists(path / name)]:
-            raise SetupError(f"{path} already holds a run ({taken[-1]}); choose another out, or delete it")
+            state = "" if _MANIFEST in taken else f", unfinished or still training ({taken[-1]})"
+            raise SetupError(f"{path} already holds a run{state}; choose another out, or delete it")
         # Exclusive, so that of two jobs started at once only one goes on.
         with (path / _FLAGS).open("x", encoding="utf-8", errors="surrogateescape") as file:
             file.write(flagfile)
@@ -72,6 +73,7 @@ def _write(path: Path, record: Record) -> None:
         **results.facts,
         "data": record.data,
         "input_shape": coding.input_shape,
+        "input_names": coding.input_names,
         "task": coding.targets.task.kind,
         "outputs": coding.targets.task.outputs,
         "classes": coding.targets.classes,
@@ -106,6 +108,7 @@ def _read(path: Path, manifest: dict[str, Any]) -> Record:
     seeds = range(first_seed, first_seed + take("seeds"))
     coding = Coding(
         tuple(take("input_shape")),
+        tuple(take("input_names")),
         Targets(Task(take("task"), take("outputs")), tuple(take("classes"))),
         *(Scaler(scaling[f"{side}_mean"], scaling[f"{side}_spread"]) for side in ("input", "target")),
     )
