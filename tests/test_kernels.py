@@ -48,12 +48,13 @@ def test_products_and_their_gradients(name, formula, sizes, right_is_shared):
     assert_like_vmap(function, name, (left, right), right[0])
 
 
-def test_gradients_of_wide_layers():
+@pytest.mark.parametrize("batch", [1, 2, 3, 4, 40])
+def test_gradients_of_wide_layers(batch):
     def function(weight, x):
-        return jax.grad(lambda weight: jnp.tanh(weight @ x).sum())(weight)
+        return jax.value_and_grad(lambda weight, x: jnp.tanh(weight @ x).sum(), (0, 1))(weight, x)
 
     random = np.random.default_rng(0)
-    weight, x = (random.normal(0, 0.1, shape).astype(np.float32) for shape in ((2, 3, 600), (600, 40)))
+    weight, x = (random.normal(0, 0.1, shape).astype(np.float32) for shape in ((2, 3, 600), (600, batch)))
     assert_like_vmap(function, "vmap", weight, x)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
@@ -12,19 +13,17 @@ BEFORE_JAX_0_11 = jax.__version_info__ < (0, 11)
 
 _TRANSCENDENTAL = frozenset({"exp", "expm1", "log", "log1p", "logistic", "tanh"})
 _UNROLLED_UP_TO = 32
+# Without it, XLA would fold each form below back into the one that it replaces.
+_fence = lax.optimization_barrier
 
 
 def tuned(equation: core.JaxprEqn, inputs: list[Any]) -> list[Any]:
     """Evaluate an equation, in a faster form where there is one."""
     name = equation.primitive.name
     if name == "dot_general" and all(value.ndim == 2 for value in inputs):
-        axes, (left, right) = equation.params["dimension_numbers"], inputs
-        if axes == _summing(0, 0):
-            # Reverse mode writes (a.T @ b).T, which misses YNNPACK's kernel; b.T @ a on a real copy does not.
-            return [_product(equation, lax.optimization_barrier(right.T), left, _summing(1, 0)).T]
-        if axes == _summing(1, 1) and _suits_eigen(*right.shape):
-            # The same miss on purpose: summing over the left's first axis goes to Eigen.
-            return [_product(equation, lax.optimization_barrier(left.T), right.T, _summing(0, 0))]
+        form = _PRODUCTS.get(equation.params["dimension_numbers"])
+        if form and all(value.dtype == equation.params["preferred_element_type"] for value in inputs):
+            return [form(equation, *inputs)]
     elif name in _TRANSCENDENTAL:
         shape = rewrite.shape_of(equation.outvars[0])
         if len(shape) > 1 and 1 < shape[-1] <= _UNROLLED_UP_TO:
@@ -32,12 +31,46 @@ def tuned(equation: core.JaxprEqn, inputs: list[Any]) -> list[Any]:
     return rewrite.bind(equation, inputs)
 
 
+def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
+    """`weight @ columns`."""
+    if _is_thin(columns.shape[1], weight.size):
+        results = [_fence(_product(equation, weight, column, 1, 0)) for column in _fence(columns.T)]
+        return _fence(jnp.stack(results, 1))
+    return _product(equation, weight, columns, 1, 0)
+
+
+def _backward(equation: core.JaxprEqn, deltas: Any, weight: Any) -> Any:
+    """`deltas.T @ weight`, which reverse mode goes on to transpose."""
+    if _is_thin(deltas.shape[1], weight.size):
+        return _fence(jnp.stack([_fence(_product(equation, delta, weight, 0, 0)) for delta in _fence(deltas.T)]))
+    # Summing over the left's first axis misses YNNPACK's kernel; a real copy of the transpose does not.
+    return _product(equation, _fence(weight.T), deltas, 1, 0).T
+
+
+def _gradient(equation: core.JaxprEqn, deltas: Any, columns: Any) -> Any:
+    """`deltas @ columns.T`."""
+    if _is_thin(deltas.shape[1], len(deltas) * len(columns)):
+        # These outer products fuse into the update, so the gradient is never stored.
+        deltas, rows = _fence(deltas), _fence(columns.T)
+        return sum(deltas[:, k, None] * row[None] for k, row in enumerate(rows))
+    if _suits_eigen(*columns.shape):
+        # Missing YNNPACK's kernel on purpose.
+        return _product(equation, _fence(deltas.T), columns.T, 0, 0)
+    return _product(equation, deltas, columns, 1, 1)
+
+
+def _is_thin(batch: int, weights: int) -> bool:
+    """A batch this short leaves a matrix kernel's registers mostly empty; taking it an example at a time is faster."""
+    return 1 < batch <= 4 and weights >= 256
+
+
 def _summing(left_axis: int, right_axis: int) -> Any:
     return ((left_axis,), (right_axis,)), ((), ())
 
 
-def _product(equation: core.JaxprEqn, left: Any, right: Any, axes: Any) -> Any:
-    return rewrite.bind(equation.replace(params=equation.params | {"dimension_numbers": axes}), [left, right])[0]
+def _product(equation: core.JaxprEqn, left: Any, right: Any, left_axis: int, right_axis: int) -> Any:
+    params = equation.params | {"dimension_numbers": _summing(left_axis, right_axis)}
+    return rewrite.bind(equation.replace(params=params), [left, right])[0]
 
 
 def _suits_eigen(columns: int, terms: int) -> bool:
@@ -47,5 +80,9 @@ def _suits_eigen(columns: int, terms: int) -> bool:
 
 def _flat(equation: core.JaxprEqn, value: Any) -> Any:
     """LLVM unrolls a short inner loop and then leaves it scalar, at four times the cost of one long loop."""
-    (result,) = rewrite.bind(equation, [lax.optimization_barrier(value.reshape(-1))])
-    return lax.optimization_barrier(result).reshape(value.shape)
+    (result,) = rewrite.bind(equation, [_fence(value.reshape(-1))])
+    return _fence(result).reshape(value.shape)
+
+
+# Named for their place in a layer whose examples are columns, though each is right for any two matrices.
+_PRODUCTS = {_summing(1, 0): _forward, _summing(0, 0): _backward, _summing(1, 1): _gradient}
