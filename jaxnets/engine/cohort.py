@@ -24,8 +24,8 @@ from jaxnets.objectives.problem import Tally
 # In estimated seconds, never measured ones, so that the same command always makes the same groups.
 _SHORTEST_CALL, _LONGEST_CALL, _SHORTEST_ROUND, _COMPILING = 0.002, 0.025, 0.1, 1.0
 # Rounds lengthen with the run, so a member idles for at most this share of the epochs that it ran.
-_ROUND_GROWTH = 0.2
-_WORTH_REPACKING, _WORTH_REPLANNING = 0.9, 0.7
+_ROUND_GROWTH = 0.1
+_WORTH_REPACKING, _WORTH_REPLANNING, _SETTLED = 0.9, 0.7, 0.9
 # Those still running are expected to go on for this many times as long again.
 _HORIZON = 3
 
@@ -35,6 +35,14 @@ class Trained(NamedTuple):
 
     outcome: Outcome
     curves: Float[np.ndarray, "members points metrics"]
+
+
+class _Change(NamedTuple):
+    """A new plan, which takes over at `epoch` however long its program really takes to compile."""
+
+    execution: plan.Execution
+    advance: Future[Callable[..., Any]]
+    epoch: int
 
 
 class Cohort:
@@ -91,18 +99,20 @@ class Cohort:
         return trained._replace(curves=trained.curves[:, : self._points]), tallies
 
     def _train(self, packs: list[Pack], advance: Callable[..., Any], trained: Trained) -> None:
-        execution, epoch = self.execution, 0
+        execution, epoch, live, change = self.execution, 0, len(self._numbers), None
         while packs:
-            running = self.status == Status.RUNNING
-            last = int(self.epoch_limits[running].max())
-            epochs = min(last - epoch, self._round_length(execution, len(packs), epoch))
+            last = int(self.epoch_limits[self.status == Status.RUNNING].max())
+            stop = min(last, change.epoch) if change else last
+            epochs = min(stop - epoch, self._round_length(execution, len(packs), epoch))
             self._run_round(packs, advance, execution, epoch, epochs, trained)
             epoch += epochs
-            live = int((self.status == Status.RUNNING).sum())
-            if live and (better := self._replan(execution, live, min(last - epoch, _HORIZON * epoch))):
-                execution = better
-                packs = self._repack(packs, better.width)
-                advance = self._compile_advance(better, packs[0].arrays).result()
+            began, live = live, int((self.status == Status.RUNNING).sum())
+            # A plan made while members are still leaving fast would be out of date before it compiled.
+            if live > _SETTLED * began and not change:
+                change = self._replan(execution, packs[0].arrays, live, epoch, last)
+            if live and change and epoch >= change.epoch:
+                execution, advance, change = change.execution, change.advance.result(), None
+                packs = self._repack(packs, execution.width)
             elif execution.groups(live) <= _WORTH_REPACKING * len(packs):
                 packs = self._repack(packs, execution.width)
 
@@ -178,12 +188,20 @@ class Cohort:
             return full
         return [*full, *packing.deal(*packing.gather(holed, [self._live(pack) for pack in holed]), width)]
 
-    def _replan(self, present: plan.Execution, live: int, horizon: int) -> plan.Execution | None:
-        """A plan for the few members left, if over `horizon` epochs it would repay its compilation."""
+    def _replan(
+        self, present: plan.Execution, group: programs.Group, live: int, epoch: int, last: int
+    ) -> _Change | None:
+        """Start to compile narrower groups for the few members left, if that is likely to repay its time.
+
+        A worker with no group compiles for free, while the others train on through most of that time.
+        """
         fresh = self._choose(live)
         before, after = (one.population_seconds(live, self._workers.count) for one in (present, fresh))
-        repays = after < _WORTH_REPLANNING * before and (before - after) * horizon > _COMPILING
-        return fresh if repays else None
+        meanwhile = int(_COMPILING / 2 / before) if present.groups(live) < self._workers.count else 0
+        saving = (before - after) * (min(last - epoch, _HORIZON * epoch) - meanwhile)
+        if after >= _WORTH_REPLANNING * before or saving <= (0 if meanwhile else _COMPILING):
+            return None
+        return _Change(fresh, self._compile_advance(fresh, shapes_of(group, fresh.width)), epoch + meanwhile)
 
     def _score(self, score: Callable[..., Any], trained: Trained, padded: dict[str, Examples]) -> dict[str, Tally]:
         def score_group(own: Any) -> dict[str, Tally]:

@@ -17,7 +17,7 @@ from jaxtyping import PyTree
 
 from jaxnets.engine import programs
 from jaxnets.engine.plan import Execution
-from jaxnets.kernels.backend import precision_scope
+from jaxnets.kernels.backend import precision_scope, run_once_options
 
 T = TypeVar("T")
 _PROGRAMS_KEPT = 128
@@ -90,7 +90,7 @@ def _compile(
     leaves: tuple[Any, ...],
 ) -> Callable[..., Any]:
     if program is programs.start:
-        jitted = jax.jit(program)
+        jitted, options = jax.jit(program), dict(options) | run_once_options()
     else:
         # Only `advance` returns what it was given, and so can reuse its memory.
         jitted = jax.jit(

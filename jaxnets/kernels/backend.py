@@ -67,6 +67,11 @@ def compiler_options(layout: Layout, largest_product: float, *, spread: bool) ->
     return options
 
 
+def run_once_options() -> dict[str, int]:
+    """For a program that runs once a member: it compiles in under half the time, and runs at half the speed."""
+    return {"xla_backend_optimization_level": 1} if platform() == "cpu" else {}
+
+
 def enable_compilation_cache(directory: str | os.PathLike[str] | None = None) -> None:
     """Keep compiled programs on disk, so that a repeated job skips compiling. The command line does this.
 
