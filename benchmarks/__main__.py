@@ -1,15 +1,19 @@
 """Times jaxnets beside its peers on the device that is present. Run it with nothing else running."""
 
+import contextlib
 import importlib.util
+import json
+from pathlib import Path
 
 import numpy as np
 from absl import app, flags
 
-from benchmarks import speed, to_loss
-from benchmarks.isolation import cores, in_processes
+from benchmarks import contenders, standings, to_loss
+from benchmarks.isolation import Processes, cores, in_processes
+from benchmarks.speed import Race
 from benchmarks.workloads import WORKLOADS, Workload, random_workload
 
-_ALL_PARTS = ("speed", "to_loss", "distortions", "memory", "stopping")
+_ALL_PARTS = ("speed", "random", "to_loss", "distortions", "memory", "stopping")
 _MEMORY_JOBS = {
     "lm": ("8 members of lm, 1,001 parameters, 100,000 examples, 2 steps", "lm_members", ()),
     "lenet": ("32 LeNet-5 members, an epoch of MNIST", "lenet_members", ()),
@@ -19,14 +23,16 @@ _MEMORY_JOBS = {
 _JOBS = flags.DEFINE_list("jobs", ",".join(_MEMORY_JOBS), "The jobs of the memory part.")
 _PARTS = flags.DEFINE_list("parts", ",".join(_ALL_PARTS), "What to measure.")
 _WORKLOADS = flags.DEFINE_list("workloads", ",".join(WORKLOADS), "The named workloads of the speed part.")
-_PEERS = flags.DEFINE_list(
-    "peers",
-    ",".join(dict.fromkeys(peer.library for peer in speed.PEERS)),
-    "The libraries to race, where they are installed.",
+_MEMBERS = flags.DEFINE_list("members", "1x", "Their populations: each a number, or a multiple of the usual, as 32x.")
+_BFLOAT16 = flags.DEFINE_list("bfloat16", "wide", "The workloads that jaxnets also runs in bfloat16.")
+_PEERS = flags.DEFINE_list("peers", ",".join(contenders.LIBRARIES), "The libraries to race, where they are installed.")
+_COMPILED = flags.DEFINE_list(
+    "compiled", "speed,random", "The parts in which torch.compile races; it is slow to start."
 )
-_RANDOM = flags.DEFINE_integer("random", 0, "Race this many random workloads instead.")
+_RANDOM = flags.DEFINE_integer("random", 30, "How many workloads the random part draws.")
 _SEED = flags.DEFINE_integer("seed", 0, "Seeds the random workloads.")
-_SECONDS = flags.DEFINE_float("seconds", 2.0, "The length of a timing. The median of three is shown.")
+_SECONDS = flags.DEFINE_float("seconds", 1.0, "The length of a timing. The median of three is shown.")
+_JSON = flags.DEFINE_string("json", None, "A file for the rates of the speed part, which benchmarks.chart draws.")
 flags.register_validator("parts", lambda parts: set(parts) <= set(_ALL_PARTS), "Unknown part.")
 flags.register_validator("jobs", lambda names: set(names) <= set(_MEMORY_JOBS), "Unknown job.")
 flags.register_validator("workloads", lambda names: set(names) <= set(WORKLOADS), "Unknown workload.")
@@ -34,26 +40,38 @@ flags.register_validator("workloads", lambda names: set(names) <= set(WORKLOADS)
 _LONG_RUNS = {"tiny": 200_000, "table": 1000}
 
 
-def _race(name: str, workload: Workload, libraries: list[str], on_cpu: bool) -> None:
-    print(f"\n{name}: {workload}\n  {'':<20}{'examples/s':>12}{'our ratio':>11}{'compile s':>11}{'peak GB':>9}")
-    timings = speed.race(workload, libraries, _SECONDS.value, on_cpu)
-    ours = timings[speed.OURS].rate
-    for contender, (rate, compile_seconds, gigabytes) in timings.items():
-        print(f"  {contender.name:<20}{rate:>12,.0f}{ours / rate:>10.2f}x{compile_seconds:>11.1f}{gigabytes:>9.2f}")
-    for title, peers in (("best peer", speed.PEERS), ("best split peer", speed.SPLIT_PEERS)):
-        if rates := {peer.name: timings[peer].rate for peer in peers if peer in timings}:
-            best = max(rates, key=rates.__getitem__)
-            print(f"  {ours / rates[best]:.2f}x the {title} ({best})")
+def _field(workload: Workload, part: str, on_cpu: bool) -> list[contenders.Contender]:
+    libraries = [name for name in _PEERS.value if importlib.util.find_spec(name)]
+    return [contenders.OURS, *contenders.peers(workload, libraries, on_cpu=on_cpu, compiled=part in _COMPILED.value)]
 
 
 def _speed(on_cpu: bool) -> None:
-    libraries = [name for name in _PEERS.value if importlib.util.find_spec(name)]
-    for name in sorted(set(_PEERS.value) - set(libraries)):
-        print(f"{name} is missing, so ratios may flatter jaxnets; install it with: pip install '.[peers]'")
-    random = np.random.default_rng(_SEED.value)
-    drawn = {f"random {number}": random_workload(random) for number in range(_RANDOM.value)}
-    for name, workload in (drawn or {name: WORKLOADS[name] for name in _WORKLOADS.value}).items():
-        _race(name, workload, libraries, on_cpu)
+    """A GPU's host has cores to spare, so there every race compiles at once, before any is timed."""
+    entries = [(name, WORKLOADS[name].with_members(size)) for name in _WORKLOADS.value for size in _MEMBERS.value]
+    records = []
+    for heat in [[entry] for entry in entries] if on_cpu else [entries]:
+        with contextlib.ExitStack() as stack:
+            races = []
+            for name, workload in heat:
+                field = _field(workload, "speed", on_cpu) + [contenders.MIXED] * (name in _BFLOAT16.value)
+                races.append((name, Race(workload, field, stack.enter_context(Processes()), at_once=not on_cpu)))
+            for _, race in races:
+                race.wait()
+            records += [standings.show(name, race.workload, race.run(_SECONDS.value)) for name, race in races]
+    if _JSON.value:
+        Path(_JSON.value).write_text(json.dumps(records, indent=1) + "\n")
+
+
+def _random(on_cpu: bool) -> None:
+    random, records = np.random.default_rng(_SEED.value), []
+    with Processes() as processes:
+        for number in range(_RANDOM.value):
+            workload = random_workload(random)
+            field = _field(workload, "random", on_cpu) + (contenders.plans(workload) if on_cpu else [])
+            records.append(
+                standings.show(f"draw {number}", workload, Race(workload, field, processes).run(_SECONDS.value))
+            )
+    standings.summarise(records)
 
 
 def _to_loss() -> None:
@@ -101,8 +119,13 @@ def _stopping() -> None:
 def main(_: list[str]) -> None:
     ((machine, on_cpu),) = in_processes("benchmarks.scale:machine", [()])
     print(f"{len(cores())} cores, {machine}")
+    for name in _PEERS.value:
+        if not importlib.util.find_spec(name):
+            print(f"{name} is missing, so ratios may flatter jaxnets; install it with: pip install '.[peers]'")
     if "speed" in _PARTS.value:
         _speed(on_cpu)
+    if "random" in _PARTS.value:
+        _random(on_cpu)
     if "to_loss" in _PARTS.value and importlib.util.find_spec("torch_levenberg_marquardt"):
         _to_loss()
     if "distortions" in _PARTS.value:

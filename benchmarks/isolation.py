@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any
 
 SPAWN = multiprocessing.get_context("spawn")
@@ -44,18 +44,36 @@ class Command(contextlib.ExitStack):
         return f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {peak_gigabytes(usage):.2f} GB"
 
 
-def in_processes(function: str, calls: Sequence[tuple[Any, ...]], *, pinned: bool = False) -> list[Any]:
-    """Call "module:function" once in each of several processes at once; with `pinned`, each on its own core."""
-    with contextlib.ExitStack() as stack:
+class Processes(contextlib.ExitStack):
+    """Processes that last from one call to the next, each kept for one owner."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pools: dict[tuple[str, int, bool], ProcessPoolExecutor] = {}
+
+    def submit(
+        self, owner: str, function: str, calls: Sequence[tuple[Any, ...]], *, pinned: bool = False
+    ) -> list[Future[Any]]:
+        """Call "module:function" in each of several processes at once; with `pinned`, each on its own core."""
         futures = []
-        for args, core in zip(calls, cores() if pinned else [None] * len(calls), strict=False):
-            pool = stack.enter_context(ProcessPoolExecutor(1, SPAWN, _pin, (core,)))
-            futures.append(pool.submit(_call, function, args))
-        return [future.result() for future in futures]
+        for number, args in enumerate(calls):
+            key = owner, number, pinned
+            if key not in self._pools:
+                core = cores()[number] if pinned else None
+                self._pools[key] = self.enter_context(ProcessPoolExecutor(1, SPAWN, _pin, (core,)))
+            futures.append(self._pools[key].submit(_call, function, args))
+        return futures
+
+
+def in_processes(function: str, calls: Sequence[tuple[Any, ...]], *, pinned: bool = False) -> list[Any]:
+    with Processes() as processes:
+        return [future.result() for future in processes.submit("", function, calls, pinned=pinned)]
 
 
 def _pin(core: int | None) -> None:
     """Runs before NumPy is imported, as libraries size their thread pools when they load."""
+    # Else the first process to use JAX would take three quarters of a GPU's memory.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     if core is not None:
         os.environ["OMP_NUM_THREADS"] = "1"
         if sys.platform == "linux":

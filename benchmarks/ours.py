@@ -30,8 +30,8 @@ def runner(workload: Workload) -> Callable[..., jn.Run]:
     )
 
 
-def population(workload: Workload) -> Trainer:
-    run = runner(workload)
+def population(workload: Workload, plan: tuple[Any, ...] = (), precision: str | None = None) -> Trainer:
+    run = functools.partial(runner(workload), plan=jn.Plan(*plan), precision=precision)
 
     def train(epochs: int) -> int:
         members = run(epochs=epochs).members

@@ -1,6 +1,8 @@
-"""PyTorch, on a GPU if there is one."""
+"""PyTorch, eager or under `torch.compile`. On a GPU, a whole epoch is one CUDA graph."""
 
 import itertools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +10,8 @@ import torch
 from benchmarks.workloads import IMAGES, LR, MOMENTUM, Trainer, Workload
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# True float32, as for the others.
+torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
 
 
 def feedforward(workload: Workload) -> Any:
@@ -82,39 +86,97 @@ def _loss(forward: Any, x: Any, y: Any, slopes: Any = None) -> Any:
     return ((outputs - y).square().sum() + (torch.stack(found, -2) - slopes).square().sum()) / 2
 
 
-def _trainer(workload: Workload, members: tuple[int, ...], parameters: Any, forward: Any) -> Trainer:
-    arrays = [*workload.data(), *([workload.slopes()] if workload.kind == "slopes" else [])]
-    tensors = [torch.from_numpy(array).to(DEVICE) for array in arrays]
+def _eager_step(parameters: Any, forward: Any, batch_size: int) -> Callable[..., None]:
     optimizer = torch.optim.SGD(parameters, LR, MOMENTUM, fused=True)
 
-    def batches() -> Any:
+    def step(*batch: Any) -> None:
+        optimizer.zero_grad()
+        (_loss(forward, *batch) / batch_size).backward()
+        optimizer.step()
+
+    return step
+
+
+def _functional_step(net: Any, parameters: dict[str, Any], batch_size: int, *, stacks: bool) -> Callable[..., None]:
+    """With no `backward` in it, the whole step compiles as one graph."""
+    parameters = {name: parameter.detach() for name, parameter in parameters.items()}
+    velocities = {name: torch.zeros_like(parameter) for name, parameter in parameters.items()}
+
+    def loss(own: dict[str, Any], x: Any, y: Any) -> Any:
+        return _loss(lambda x: torch.func.functional_call(net, own, (x,)), x, y) / batch_size
+
+    gradients = torch.vmap(torch.func.grad(loss)) if stacks else torch.func.grad(loss)
+
+    def step(*batch: Any) -> None:
+        for name, gradient in gradients(parameters, *batch).items():
+            parameters[name].sub_(velocities[name].mul_(MOMENTUM).add_(gradient), alpha=LR)
+
+    return step
+
+
+def _trainer(workload: Workload, members: tuple[int, ...], step: Callable[..., None], compiled: bool) -> Trainer:
+    arrays = [*workload.data(), *([workload.slopes()] if workload.kind == "slopes" else [])]
+    tensors = [torch.from_numpy(array).to(DEVICE) for array in arrays]
+
+    def step_on(rows: Any) -> None:
+        step(*(tensor.expand(*members, *tensor.shape) if rows is None else tensor[rows] for tensor in tensors))
+
+    take_step = torch.compile(step_on, fullgraph=True, dynamic=False) if compiled else step_on
+
+    def epoch() -> None:
         if workload.batch == workload.examples:
-            return [[tensor.expand(*members, *tensor.shape) for tensor in tensors]]
+            return take_step(None)
         order = torch.rand(*members, workload.examples, device=DEVICE).argsort()
-        return ([tensor[rows] for tensor in tensors] for rows in order.split(workload.batch, dim=-1))
+        for rows in order.split(workload.batch, dim=-1):
+            take_step(rows)
+        return None
+
+    run_epoch = _as_cuda_graph(epoch) if DEVICE == "cuda" else epoch
 
     def train(epochs: int) -> int:
         for _ in range(epochs):
-            for batch in batches():
-                optimizer.zero_grad()
-                value = _loss(forward, *batch) / workload.batch
-                value.backward()
-                optimizer.step()
-        value.item()  # Waits for a GPU.
-        return epochs * workload.examples * (members[0] if members else 1)
+            run_epoch()
+        torch.get_device_module(DEVICE).synchronize()
+        return epochs * workload.examples * math.prod(members)
 
     return train
 
 
-def loop(workload: Workload) -> Trainer:
+def _as_cuda_graph(work: Callable[[], None]) -> Callable[[], None]:
+    """It must first have run on a side stream, so that compiling and allocating are over."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        work()
+        work()
+    with torch.cuda.graph(graph, stream=stream):
+        work()
+    # The graph holds only addresses, so `work` has to keep the tensors alive.
+    return lambda _=work: graph.replay()  # type: ignore[misc]
+
+
+def loop(workload: Workload, compiled: bool = False) -> Trainer:
     """One member at a time."""
     net = _net(workload, stacks=False)
-    return _trainer(workload, (), net.parameters(), net)
+    if compiled:
+        step = _functional_step(net, dict(net.named_parameters()), workload.batch, stacks=False)
+    else:
+        step = _eager_step(net.parameters(), net, workload.batch)
+    return _trainer(workload, (), step, compiled)
 
 
-def stacked(workload: Workload) -> Trainer:
+def stacked(workload: Workload, compiled: bool = False) -> Trainer:
     """`torch.func` over stacked models."""
-    nets = [_net(workload, stacks=True) for _ in range(workload.members)]
-    parameters, _ = torch.func.stack_module_state(nets)
-    forward = torch.vmap(lambda own, x: torch.func.functional_call(nets[0], own, (x,)), randomness="different")
-    return _trainer(workload, (workload.members,), parameters.values(), lambda x: forward(parameters, x))
+    net = _net(workload, stacks=True)
+    parameters = {
+        name: (
+            torch.randn(workload.members, *one.shape, device=DEVICE) * one.detach().std(correction=0)
+        ).requires_grad_(one.requires_grad)
+        for name, one in net.named_parameters()
+    }
+    if compiled:
+        step = _functional_step(net, parameters, workload.batch, stacks=True)
+    else:
+        forward = torch.vmap(lambda own, x: torch.func.functional_call(net, own, (x,)), randomness="different")
+        step = _eager_step(parameters.values(), lambda x: forward(parameters, x), workload.batch)
+    return _trainer(workload, (workload.members,), step, compiled)

@@ -1,94 +1,76 @@
-"""Training examples a second, summed over members, in steady state."""
+"""Training examples a second, summed over members, in steady state. Contenders take turns, as a machine drifts."""
 
 import math
-import pkgutil
 import statistics
-import threading
-import time
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from typing import Any, NamedTuple
 
-from benchmarks.isolation import SPAWN, cores, in_processes, peak_gigabytes
-from benchmarks.workloads import IMAGES, Trainer, Workload
+from benchmarks.contenders import Contender
+from benchmarks.isolation import Processes, cores
+from benchmarks.workloads import IMAGES, Workload
 
-_REPEATS, _SLOW_EPOCH = 3, 6
-_BY_SGD = ("mlp", "rnn", "slopes", "lenet", "cnn")
-
-
-class Contender(NamedTuple):
-    name: str
-    trainer: str
-    library: str
-    #: One process a core, each with its share of the members; else one process with every core.
-    per_core: bool
-    #: The kinds of workload that it trains.
-    kinds: tuple[str, ...] = ("mlp",)
-
-
-OURS = Contender("jaxnets", "benchmarks.ours:population", "jaxnets", per_core=False)
-PEERS = (
-    Contender("PyTorch loop", "benchmarks.peer_torch:loop", "torch", per_core=True, kinds=(*_BY_SGD, "alexnet")),
-    Contender("torch.func", "benchmarks.peer_torch:stacked", "torch", per_core=False, kinds=_BY_SGD),
-    Contender("scikit-learn", "benchmarks.peer_sklearn:loop", "sklearn", per_core=True),
-    Contender("Flax loop", "benchmarks.peer_flax:loop", "flax", per_core=True, kinds=("mlp", "lenet", "cnn")),
-    Contender("Flax vmap", "benchmarks.peer_flax:stacked", "flax", per_core=False, kinds=("mlp", "lenet")),
-    Contender("torch-lm", "benchmarks.peer_torch_lm:loop", "torch_levenberg_marquardt", per_core=True, kinds=("lm",)),
-    Contender("Optimistix", "benchmarks.peer_optimistix:stacked", "optimistix", per_core=False, kinds=("lm",)),
-)
-#: The stacked peers again, with the members split by hand over one pinned process a core.
-SPLIT_PEERS = tuple(peer._replace(name=f"{peer.name}, split", per_core=True) for peer in PEERS if not peer.per_core)
+_TURNS = 3
+# One that is this far behind the leader of its role cannot be the best, and gets no more turns.
+_OUT_OF_THE_RACE = 0.6
 
 
 class Timing(NamedTuple):
     rate: float
-    #: How much longer the first epoch took than a later one, which is mostly compilation.
-    compile_seconds: float
+    first_epoch_seconds: float
+    #: The peak of its processes, over all that they have run.
     gigabytes: float
 
 
-def race(workload: Workload, libraries: Collection[str], seconds: float, on_cpu: bool) -> dict[Contender, Timing]:
-    """Time jaxnets, then each peer from these libraries."""
-    peers = [*PEERS, *(SPLIT_PEERS if on_cpu and workload.members > 1 else ())]
-    field = [OURS, *(peer for peer in peers if peer.library in libraries and workload.kind in peer.kinds)]
-    return {one: _time(one, workload, seconds, on_cpu) for one in field}
+class Race:
+    """It starts preparing its contenders when it is made; with `at_once`, without waiting for each in turn."""
 
+    def __init__(
+        self, workload: Workload, field: Sequence[Contender], processes: Processes, *, at_once: bool = False
+    ) -> None:
+        self.workload, self._processes = workload, processes
+        self._preparing: dict[Contender, list[Future[float]]] = {}
+        for contender in field:
+            share = workload._replace(members=math.ceil(workload.members / self._shares(contender)))
+            if not at_once and workload.kind in IMAGES and contender.trainer.endswith(":stacked"):
+                # On a CPU their grouped convolutions are so slow that a whole epoch would take minutes.
+                share = share._replace(examples=2 * share.batch)
+            self._preparing[contender] = self._submit(contender, "stopwatch:prepare", contender, share)
+            if not at_once:
+                self.wait()
 
-def _time(contender: Contender, workload: Workload, seconds: float, on_cpu: bool) -> Timing:
-    shares_a_gpu = not on_cpu and contender.library != "sklearn"
-    processes = min(len(cores()), workload.members) if contender.per_core and not shares_a_gpu else 1
-    share = workload._replace(members=math.ceil(workload.members / processes))
-    if workload.kind in IMAGES and contender.trainer.endswith(":stacked"):
-        # Their grouped convolutions are so slow that a whole epoch would take minutes.
-        share = share._replace(examples=2 * share.batch)
-    with SPAWN.Manager() as manager:
-        calls = [(contender.trainer, share, seconds, manager.Barrier(processes, timeout=600))]
-        timings = in_processes("benchmarks.speed:measure", calls * processes, pinned=processes == len(cores()) > 1)
-    rates, compiles, memories = zip(*timings, strict=True)
-    return Timing(sum(rates), max(compiles), sum(memories))
+    def wait(self) -> None:
+        wait([future for futures in self._preparing.values() for future in futures])
 
+    def run(self, seconds: float) -> dict[Contender, Timing | BaseException]:
+        """The median of each one's turns; or why it could not start, as peers cannot on some shapes and versions."""
+        failed = {one: error for one, (future, *_) in self._preparing.items() if (error := future.exception())}
+        rates: dict[Contender, list[float]] = {one: [] for one in self._preparing if one not in failed}
+        running = list(rates)
+        for _ in range(_TURNS):
+            for one in running:
+                rates[one].append(sum(self._call(one, "stopwatch:rate", one, seconds)))
+            leaders = {
+                one.role: max(rates[other][-1] for other in running if other.role == one.role) for one in running
+            }
+            running = [one for one in running if max(rates[one]) >= _OUT_OF_THE_RACE * leaders[one.role]]
+        timings = {}
+        for one, turns in rates.items():
+            first = max(future.result() for future in self._preparing[one])
+            timings[one] = Timing(statistics.median(turns), first, sum(self._call(one, "isolation:peak_gigabytes")))
+            self._call(one, "stopwatch:forget", one)
+        return {**timings, **failed}
 
-def measure(trainer: str, workload: Workload, seconds: float, start_together: threading.Barrier) -> Timing:
-    train: Trainer = pkgutil.resolve_name(trainer)(workload)
+    def _shares(self, contender: Contender) -> int:
+        return min(len(cores()), self.workload.members) if contender.per_core else 1
 
-    def timed(epochs: int) -> tuple[int, float]:
-        began = time.perf_counter()
-        return train(epochs), time.perf_counter() - began
+    def _submit(self, contender: Contender, function: str, *args: Any) -> list[Future[Any]]:
+        shares = self._shares(contender)
+        # Forced plans share the process of the automatic one, and its compiled programs.
+        owner = contender.trainer if contender.role in ("ours", "plan") else contender.name
+        return self._processes.submit(
+            owner, f"benchmarks.{function}", [args] * shares, pinned=shares == len(cores()) > 1
+        )
 
-    def steady_rate(epochs: int) -> float:
-        """A one-epoch call is subtracted, which takes out all that a call does only once."""
-        (few, short), (many, long) = timed(1), timed(1 + epochs)
-        return (many - few) / (long - short)
-
-    first = timed(1)[1]
-    if first > _SLOW_EPOCH * seconds and trainer != OURS.trainer:
-        # A peer does nothing once a call, so one long epoch is timing enough.
-        start_together.wait()
-        examples, once = timed(1)
-        return Timing(examples / once, max(0, first - once), peak_gigabytes())
-    once = min(timed(1)[1], timed(1)[1])
-    epochs = 1
-    # The first call of a new size may compile, so the shorter of two counts.
-    while (took := min(timed(1 + epochs)[1] for _ in range(2)) - once) < seconds / 2:
-        epochs = math.ceil(epochs * seconds / max(took, seconds / 20))
-    start_together.wait()
-    return Timing(statistics.median(map(steady_rate, [epochs] * _REPEATS)), max(0, first - once), peak_gigabytes())
+    def _call(self, contender: Contender, function: str, *args: Any) -> list[Any]:
+        return [future.result() for future in self._submit(contender, function, *args)]

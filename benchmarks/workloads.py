@@ -25,6 +25,10 @@ class Workload(NamedTuple):
     #: For jaxnets alone: the options of `distortion`, as pairs.
     distortion: tuple[tuple[str, Any], ...] = ()
 
+    def with_members(self, size: str) -> "Workload":
+        """`size` is a number, or a multiple of the present one, as "32x"."""
+        return self._replace(members=int(size.removesuffix("x")) * (self.members if size.endswith("x") else 1))
+
     def data(self) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng(0)
         shape = IMAGES.get(self.kind) or (*[self.steps] * (self.kind == "rnn"), self.sizes[0])

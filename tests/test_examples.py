@@ -1,5 +1,6 @@
 """What the docs and the benchmark tell users to run."""
 
+import importlib.util
 import pkgutil
 import re
 import runpy
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxnets as jn
-from benchmarks import speed, workloads
+from benchmarks import contenders, stopwatch, workloads
 
 ROOT = Path(__file__).parent.parent
 PYTHON_BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
@@ -39,24 +40,43 @@ def test_ci_runs_the_readmes_test_command():
     assert command in (ROOT / ".ci" / "run").read_text().splitlines()
 
 
+def small(kind):
+    return workloads.Workload((4, 3, 3), 12, 12 if kind == "lm" else 4, 3, "tanh", kind, steps=2)
+
+
+# Importing the Optimistix peer turns on float64 for the whole process.
+LIBRARIES = [name for name in contenders.LIBRARIES if name != "optimistix" and importlib.util.find_spec(name)]
+
+
 @pytest.mark.parametrize(
     ("contender", "kind"),
     [
-        *((speed.OURS, kind) for kind in ("mlp", "lm", "rnn", "slopes")),
-        # Importing the Optimistix peer turns on float64 for the whole process.
+        *((contenders.OURS, kind) for kind in ("mlp", "lm", "rnn", "slopes")),
         *(
             (peer, kind)
-            for peer in speed.PEERS
-            for kind in peer.kinds
-            if peer.library != "optimistix" and kind != "alexnet"
+            for kind in ("mlp", "lm", "rnn", "slopes", "lenet", "cnn")
+            for peer in contenders.peers(small(kind), LIBRARIES, on_cpu=True, compiled=False)
+            if peer.role == "peer"
         ),
     ],
     ids=lambda value: getattr(value, "name", value),
 )
 def test_contenders_count_the_examples_that_they_train_on(contender, kind):
-    pytest.importorskip(contender.library)
-    workload = workloads.Workload((4, 3, 3), 12, 12 if kind == "lm" else 4, 3, "tanh", kind, steps=2)
-    assert pkgutil.resolve_name(contender.trainer)(workload)(2) == 2 * 12 * (1 if contender.per_core else 3)
+    assert pkgutil.resolve_name(contender.trainer)(small(kind))(2) == 2 * 12 * (1 if contender.per_core else 3)
+
+
+def test_the_stopwatch_leaves_out_set_up_and_compiling(monkeypatch):
+    now, compiled = [0.0], set()
+
+    def train(epochs):
+        now[0] += 0.3 + epochs * 0.01 + 5 * (epochs not in compiled)
+        compiled.add(epochs)
+        return 40 * epochs
+
+    monkeypatch.setattr(stopwatch.time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(stopwatch.pkgutil, "resolve_name", lambda _: lambda _: train)
+    assert stopwatch.prepare(contenders.OURS, small("mlp")) == pytest.approx(5.31)
+    assert stopwatch.rate(contenders.OURS, 1.0) == pytest.approx(4000)
 
 
 def test_random_workloads_cover_the_stated_ranges():
