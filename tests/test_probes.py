@@ -83,6 +83,7 @@ def test_every_function_of_three_bits_has_its_net(activation):
         *(models.mlp([5, 4], activation=name) for name in ("tanh", "sigmoid", "relu")),
         models.rbf(5),
         models.tdnn([5, 4]),
+        models.tdnn([5, 4], readout="max"),
         models.rnn([5, 4]),
         models.rnn(5, feedback="jordan", activation="sigmoid"),
     ],

@@ -26,7 +26,7 @@ def align(ensemble: Ensemble, to: Ensemble | None = None) -> Ensemble:
 
     `to` is one member, such as `ensemble.member(seed=3)`; by default the first. Units are matched by their
     weights, a layer at a time from the input. Signs flip only where the activation allows: tanh, linear and,
-    in an mlp, sigmoid.
+    in an mlp, sigmoid; and never in the layer that `readout="max"` reads.
     """
     members = _layers(require_ensemble(ensemble))
     reference = _layers(ensemble if to is None else require_ensemble(to))
@@ -96,8 +96,11 @@ def _aligned(layers: Layers, target: Layers, model: Model) -> Layers:
 
     offset = _REFLECTIONS.get(str(model.hidden_activation))
     # Before the first step all units are zero, which a reflected sigmoid would have to see as one.
-    flips = offset == 0 or (offset is not None and not model.reads_sequences)
+    is_symmetric = offset == 0 or (offset is not None and not model.reads_sequences)
+    reads_peaks = isinstance(model, Sequential) and model.readout == "max"
     for depth in range(len(layers) - 1):
+        # The peak of a reflected unit is the trough of the original, which the output layer never saw.
+        flips = is_symmetric and not (reads_peaks and depth == len(layers) - 2)
         likeness = _profiles(target, depth) @ _profiles(layers, depth).T
         units, order = linear_sum_assignment(np.abs(likeness) if flips else likeness, maximize=True)
         signs = np.where(flips & (likeness[units, order] < 0), -1, 1)
