@@ -290,6 +290,7 @@ def test_the_command_writes_the_same_page_and_the_tables(run, stored, page, tmp_
     assert " ".join(report.conclusion(run).split()) in " ".join(capsys.readouterr().out.split())
     means = run.members.groupby("lr")["test_error"].mean()
     np.testing.assert_allclose(pd.read_csv(tmp_path / "statistics.csv")["mean"], means)
+    assert list(pd.read_csv(tmp_path / "summary.csv")) == list(run.summary())
     assert r"val\_error" in (tmp_path / "summary.tex").read_text()
 
 

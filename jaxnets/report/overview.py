@@ -65,6 +65,10 @@ class Overview:
         return "test" if "test" in self.record.data["sizes"] else self.choosing_split
 
     @property
+    def judging_score(self) -> str:
+        return f"{self.judging_split}_error"
+
+    @property
     def splits_differ(self) -> bool:
         """Between the members of the featured setting."""
         return self.record.folds > 1 or "split" in sources_of(self.record.settings[self.featured])
@@ -100,7 +104,17 @@ class Overview:
 
     @functools.cached_property
     def featured_statistics(self) -> dict[str, Any]:
-        return self.statistics().iloc[[self.featured]].to_dict("records")[0]
+        record = self.record
+        table = statistics(
+            record.results.columns,
+            record.settings,
+            record.folds,
+            self.assessment,
+            self.judging_score,
+            regression=self.is_regression,
+            dropped=record.dropped,
+        )
+        return table.iloc[[self.featured]].to_dict("records")[0]
 
     @functools.cached_property
     def ranking(self) -> list[int]:
@@ -128,22 +142,8 @@ class Overview:
             return list(coding.columns.targets)
         return ["target"] if outputs == 1 else [f"target {number + 1}" for number in range(outputs)]
 
-    def statistics(self) -> pd.DataFrame:
-        """Of the error on the judging split."""
-        record = self.record
-        return statistics(
-            record.results.columns,
-            record.settings,
-            record.folds,
-            self.assessment,
-            f"{self.judging_split}_error",
-            regression=self.is_regression,
-            dropped=record.dropped,
-        )
-
     def variance(self, score: str | None = None) -> pd.DataFrame:
-        record = self.record
-        score = score or f"{self.judging_split}_error"
+        record, score = self.record, score or self.judging_score
         return variance_by_source(record.results.columns, record.settings, record.folds, score, dropped=record.dropped)
 
     def possible(self, score: str, low: Any, high: Any) -> tuple[Any, Any]:

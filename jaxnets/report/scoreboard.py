@@ -15,10 +15,9 @@ from jaxnets.run.results import Run
 def tables(run: Run) -> dict[str, pd.DataFrame]:
     """`summary` and `statistics`, with a row for each setting; and `comparison` and `variance`, if they apply."""
     view = overview(run)
-    by_setting = {"summary": view.summary, "statistics": view.statistics()}
+    found = {"summary": run.summary(), "statistics": run.statistics(view.judging_score)}
     if "vary" in view.record.swept:
-        by_setting["variance"] = view.variance()
-    found = {name: pd.concat([view.options, table], axis=1) for name, table in by_setting.items()}
+        found["variance"] = run.variance(view.judging_score)
     if view.has_rivals:
         found["comparison"] = compare_runs([run]).table
     return found
