@@ -31,8 +31,8 @@ def run(args: Sequence[str]) -> None:
     if empty := [name for name, value in values.items() if not value]:
         raise SetupError(f"--{empty[0]} has no value; give {_FLAGS[empty[0]]}")
     (directory,) = directories
-    out = Path(values.get("out", directory)).expanduser()
-    trust.refuse_link(out / "report.html" if out.is_dir() else out, directories)
+    out = values.get("out", directory)
+    trust.refuse_link(out, directories)
 
     from jaxnets import report
     from jaxnets.report import export, scoreboard
