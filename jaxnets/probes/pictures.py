@@ -69,7 +69,7 @@ def top_patches(ensemble: Ensemble, x: Any, layer: str, unit: int, count: int = 
     field = fields[name]
     if checks.count("unit", unit, least=0) >= field.units:
         raise SetupError(f"{layer} has no unit {unit}; give one below {field.units}")
-    peaks = read_layers(ensemble, x, _OfLayer(name, unit))
+    peaks = read_layers(ensemble, inputs, _OfLayer(name, only_peaks=True), unit)
     examples = np.argsort(-peaks["height"], 1, kind="stable")[:, :count]
     image_size = np.array(inputs.x.shape[1:3])
     frame = np.array(model.frame((image_size[0], image_size[1])))
@@ -146,19 +146,19 @@ def _fields(model: Convolutional, *, dense: bool = False) -> dict[str, _Field]:
 
 @dataclasses.dataclass(frozen=True)
 class _OfLayer:
-    """The reading of one layer; or of where in each image one of its maps peaks, and how high."""
+    """The reading of one layer; or of where in each image each of its maps peaks, and how high."""
 
     name: str
-    unit: int | None = None
+    only_peaks: bool = False
 
     def __call__(self, parts: Any, task: Task, weights: Weights, x: Inputs, lengths: Lengths) -> dict[str, Array]:
         (signal,) = (
             one for name, one in parts[0].hidden_layers(weights, x, lengths).items() if name.lower() == self.name
         )
-        if self.unit is None:
+        if not self.only_peaks:
             return {self.name: signal}
-        own = signal[..., self.unit].reshape(len(x), -1)
-        return {"height": own.max(1), "place": own.argmax(1)}
+        by_place = signal.reshape(len(x), -1, signal.shape[-1])
+        return {"height": by_place.max(1), "place": by_place.argmax(1)}
 
 
 def _convolutional(ensemble: Ensemble) -> Convolutional:

@@ -22,11 +22,14 @@ def hidden_activations(ensemble: Ensemble, x: Any) -> dict[str, Float[np.ndarray
     return {name: found[name] for name in (*order, *found) if name in found}
 
 
-def read_layers(ensemble: Ensemble, x: Any, reading: Reading) -> dict[str, Float[np.ndarray, "members examples ..."]]:
-    """The whole of each array that `reading` gives."""
+def read_layers(
+    ensemble: Ensemble, x: Any, reading: Reading, unit: int | None = None
+) -> dict[str, Float[np.ndarray, "members examples ..."]]:
+    """Each array that `reading` gives, or one `unit` of its last axis. The host picks that, so all share a program."""
     inputs, found = ensemble.inputs(x), {}
     for members, rows, block in ensemble.read(reading, inputs):
-        for name, values in block.items():
+        for name, of_all_units in block.items():
+            values = of_all_units if unit is None else of_all_units[..., unit]
             if name not in found:
                 found[name] = np.full(
                     (len(ensemble.members), len(inputs.x), *values.shape[2:]), np.nan, ensemble.precision
