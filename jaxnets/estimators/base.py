@@ -34,49 +34,29 @@ _WIDEST_CPU_GROUP = 32
 Outputs = Float[np.ndarray, "examples outputs"]
 
 
+# scikit-learn reads the parameters from the generated signature. Equality stays identity, and the repr its own.
+@dataclasses.dataclass(eq=False, repr=False)
 class NetEstimator(BaseEstimator):
-    def __init__(
-        self,
-        hidden: int | Sequence[int] | str | None = None,
-        *,
-        model: str | None = None,
-        activation: str | None = None,
-        dropout: float | None = None,
-        loss: str | None = None,
-        optimizer: str | None = None,
-        lr: float | None = None,
-        momentum: float | None = None,
-        weight_decay: float | None = None,
-        schedule: str | None = None,
-        batch_size: int | str | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        validation: float | None = None,
-        scale: str = "all",
-        precision: str | None = None,
-        options: Mapping[str, Any] | None = None,
-        seeds: int = 10,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.model = model
-        self.activation = activation
-        self.dropout = dropout
-        self.loss = loss
-        self.optimizer = optimizer
-        self.lr = lr
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.schedule = schedule
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.patience = patience
-        self.validation = validation
-        self.scale = scale
-        self.precision = precision
-        self.options = options
-        self.seeds = seeds
-        self.random_state = random_state
+    hidden: int | Sequence[int] | str | None = None
+    _: dataclasses.KW_ONLY
+    model: str | None = None
+    activation: str | None = None
+    dropout: float | None = None
+    loss: str | None = None
+    optimizer: str | None = None
+    lr: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    schedule: str | None = None
+    batch_size: int | str | None = None
+    epochs: int | None = None
+    patience: int | None = None
+    validation: float | None = None
+    scale: str = "all"
+    precision: str | None = None
+    options: Mapping[str, Any] | None = None
+    seeds: int = 10
+    random_state: int | np.random.RandomState | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ensemble_")

@@ -1,6 +1,7 @@
 """`NetClassifier`."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from jaxnets.data import from_arrays
 from jaxnets.estimators.base import NetEstimator, Outputs
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class NetClassifier(ClassifierMixin, NetEstimator):
     """Trains `seeds` networks at once, and predicts from their mean output. It standardises inputs itself.
 
@@ -30,53 +32,7 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         n_iter_: The most epochs that a member ran.
     """
 
-    # scikit-learn reads the parameters from this signature, so it must name them all.
-    def __init__(
-        self,
-        hidden: int | Sequence[int] | str | None = None,
-        *,
-        model: str | None = None,
-        activation: str | None = None,
-        dropout: float | None = None,
-        loss: str | None = None,
-        optimizer: str | None = None,
-        lr: float | None = None,
-        momentum: float | None = None,
-        weight_decay: float | None = None,
-        schedule: str | None = None,
-        batch_size: int | str | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        validation: float | None = None,
-        scale: str = "all",
-        precision: str | None = None,
-        options: Mapping[str, Any] | None = None,
-        seeds: int = 10,
-        class_weight: str | Mapping[Any, float] | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            hidden,
-            model=model,
-            activation=activation,
-            dropout=dropout,
-            loss=loss,
-            optimizer=optimizer,
-            lr=lr,
-            momentum=momentum,
-            weight_decay=weight_decay,
-            schedule=schedule,
-            batch_size=batch_size,
-            epochs=epochs,
-            patience=patience,
-            validation=validation,
-            scale=scale,
-            precision=precision,
-            options=options,
-            seeds=seeds,
-            random_state=random_state,
-        )
-        self.class_weight = class_weight
+    class_weight: str | Mapping[Any, float] | None = dataclasses.field(default=None, kw_only=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
