@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from jaxnets.analysis.variance import USUAL_SOURCES
 
+SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 _SOURCE_NAMES = {"init": "initial weights", "order": "data order", "dropout": "dropout", "split": "the split"}
 
 
@@ -33,6 +34,12 @@ def interval(value: float, low: float, high: float, *, percent: bool) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def score_name(score: str, *, percent: bool) -> str:
+    """As "validation loss". An error that is no percentage is an RMSE."""
+    split, _, measure = score.partition("_")
+    return f"{SPLIT_NAMES[split]} {'RMSE' if measure == 'error' and not percent else measure}"
 
 
 def what_intervals_cover(varied: Iterable[Iterable[str]] = (USUAL_SOURCES,), folds: int = 1) -> str:

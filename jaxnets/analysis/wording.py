@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-_SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
-
 
 def cells(comparison: "Comparison") -> dict[str, list[str]]:
     """The table as it is shown, without the columns that have nothing to say."""
@@ -185,12 +183,11 @@ def _outcome(row: Row) -> str:
 
 
 def _split(score: str) -> str:
-    return _SPLIT_NAMES[score.partition("_")[0]]
+    return text.SPLIT_NAMES[score.partition("_")[0]]
 
 
 def _measure(comparison: "Comparison") -> str:
-    name = comparison.score.partition("_")[2]
-    return f"{_split(comparison.score)} {'RMSE' if name == 'error' and not comparison.percent else name}"
+    return text.score_name(comparison.score, percent=comparison.percent)
 
 
 def _amount(comparison: "Comparison", value: float) -> str:

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from jaxnets.analysis.text import aligned
 from jaxnets.config.recipes import resolve_models
 from jaxnets.config.settings import describe
 from jaxnets.core.examples import Outline
 from jaxnets.core.model import Model, by_layer
 from jaxnets.data import Dataset
 from jaxnets.engine.reading import starting_shapes
-from jaxnets.report.table import aligned
 
 _LONGEST_OPTION = 60
 

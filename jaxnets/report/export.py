@@ -115,6 +115,6 @@ def _latex_cell(value: Any, digits: int) -> str:
     if math.isinf(value):
         return r"$\infty$" if float(value) > 0 else r"$-\infty$"
     if isinstance(value, numbers.Integral) or (float(value).is_integer() and abs(float(value)) < 1e9):
-        return f"${int(float(value)) if not isinstance(value, numbers.Integral) else value}$"
+        return f"${round(value)}$"
     mantissa, _, exponent = f"{float(value):.{digits}g}".partition("e")
     return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"

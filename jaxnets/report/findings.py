@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxnets.analysis import text
-from jaxnets.analysis.text import counted
+from jaxnets.analysis.text import SPLIT_NAMES, counted
 from jaxnets.analysis.variance import sources_of
 from jaxnets.report.overview import Overview, once_per_run, overview
 from jaxnets.report.table import compare_runs
-from jaxnets.report.wording import SPLIT_NAMES
 from jaxnets.run.results import Run
 
 Row = dict[str, Any]

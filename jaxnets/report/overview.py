@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from jaxnets.analysis import text
 from jaxnets.analysis.statistics import statistics
 from jaxnets.analysis.summary import ranking
 from jaxnets.analysis.variance import sources_of, variance_by_source
@@ -17,7 +18,7 @@ from jaxnets.core import checks
 from jaxnets.core.errors import SetupError, suggest
 from jaxnets.core.results import Assessment
 from jaxnets.core.status import Status
-from jaxnets.report.wording import SPLIT_NAMES, printable
+from jaxnets.report.wording import printable
 from jaxnets.run.results import Run
 from jaxnets.store.record import Record
 
@@ -181,9 +182,8 @@ class Overview:
         return 100 if score.partition("_")[2] == "error" and not self.is_regression else 1
 
     def score_name(self, score: str, *, unit: bool = True) -> str:
-        split, _, name = score.partition("_")
-        name = "RMSE" if name == "error" and self.is_regression else name
-        return f"{SPLIT_NAMES[split]} {name}" + " (%)" * (unit and self.scale(score) == 100)
+        percent = self.scale(score) == 100
+        return text.score_name(score, percent=percent) + " (%)" * (unit and percent)
 
     def require_score(self, score: str | None, split: str) -> str:
         """`score`, if the run has it; by default the error on `split`."""

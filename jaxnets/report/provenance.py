@@ -6,12 +6,12 @@ from pathlib import PurePath
 
 import numpy as np
 
-from jaxnets.analysis.text import counted
+from jaxnets.analysis.text import SPLIT_NAMES, counted
 from jaxnets.config.flags import UNREPLAYABLE
 from jaxnets.config.settings import values_of
 from jaxnets.report.overview import Overview
 from jaxnets.report.sections import MOST_ROWS, Section, Table
-from jaxnets.report.wording import SPLIT_NAMES, listed
+from jaxnets.report.wording import listed
 
 _FATES = {
     "running": "are still training",

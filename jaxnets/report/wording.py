@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
-
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 

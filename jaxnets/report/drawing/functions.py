@@ -24,7 +24,7 @@ def decision_regions(run: Run) -> Figure:
     view = overview(run)
     sample = _sample(view, inputs=2, applies=not view.is_regression)
     classes = _classes(view, sample)
-    (across, up), outputs, subject = _on_grid(run, view, sample, _SIDE)
+    (across, up), outputs, subject = _on_grid(run, sample, _SIDE)
     caption = (
         f"Decision regions of the ensemble of {subject}, with {counted(len(sample.sample_x), 'training example')}."
     )
@@ -56,7 +56,7 @@ def fitted_curve(run: Run, output: int = 0) -> Figure:
     sample = _sample(view, inputs=1, applies=True)
     name = view.target_name(output) if view.is_regression else "output for the class"
     classes = () if view.is_regression else _classes(view, sample)
-    (across,), outputs, subject = _on_grid(run, view, sample, _CURVE_POINTS)
+    (across,), outputs, subject = _on_grid(run, sample, _CURVE_POINTS)
     x, y = sample.sample_x[:, 0], sample.sample_y
     caption = f"The mean of {subject}, with {counted(len(x), 'training example')}."
     caption += " A band holds the middle 80% of members, not of new examples." * (len(outputs) > 1)
@@ -80,7 +80,7 @@ def fitted_surface(run: Run, output: int = 0) -> Figure:
     """The ensemble's prediction of target number `output` over a plane of two inputs."""
     view = overview(run)
     sample, name = _sample(view, inputs=2, applies=view.is_regression), view.target_name(output)
-    (across, up), outputs, subject = _on_grid(run, view, sample, _SIDE)
+    (across, up), outputs, subject = _on_grid(run, sample, _SIDE)
     surface, truth = outputs.mean(0)[..., output], sample.sample_y[:, output]
     caption = f"The mean of {subject}. Dots are {counted(len(truth), 'training example')}, on the same scale."
     figure, axes = new_figure(caption, *view.input_names, height=3.9, grid=False)
@@ -115,10 +115,9 @@ def _classes(view: Overview, sample: Assessment) -> tuple:
 
 
 def _on_grid(
-    run: Run, view: Overview, sample: Assessment, side: int
+    run: Run, sample: Assessment, side: int
 ) -> tuple[list[np.ndarray], Float[np.ndarray, "members *grid outputs"], str]:
     """The ticks of a grid around the examples, the members' outputs on it, and who those members are."""
-    view.require_scores()
     low, high = sample.sample_x.min(0), sample.sample_x.max(0)
     margin = np.where(high > low, 0.1 * (high - low), 1)
     ticks = list(np.linspace(low - margin, high + margin, side).T)

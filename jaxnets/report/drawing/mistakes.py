@@ -3,10 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxnets.analysis.text import counted
+from jaxnets.analysis.text import SPLIT_NAMES, counted
 from jaxnets.report.drawing.canvas import COLOURS, INK, add_legend, literal, name_ticks, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview
-from jaxnets.report.wording import SPLIT_NAMES
 from jaxnets.run.results import Run
 
 _LARGEST_MATRIX, _MOST_BARS = 20, 12

@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxnets.analysis.scores import seed_scores
-from jaxnets.analysis.text import counted
+from jaxnets.analysis.text import SPLIT_NAMES, counted
 from jaxnets.report.drawing import canvas
 from jaxnets.report.drawing.canvas import COLOURS, INK, add_legend, literal, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview
-from jaxnets.report.wording import SPLIT_NAMES
 from jaxnets.run.results import Run
 
 _MOST_SETTINGS, _MOST_DOTS, _BINS = 8, 50, 40
