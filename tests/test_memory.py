@@ -9,9 +9,9 @@ from specimens import assert_same_runs
 
 import jaxnets as jn
 from jaxnets.core import spill
+from jaxnets.core.limits import host_memory_bytes
 from jaxnets.core.sizes import in_bytes
 from jaxnets.engine import memory, workers
-from jaxnets.kernels import backend
 from jaxnets.store import arrays
 
 
@@ -55,7 +55,7 @@ def test_a_containers_limit_is_found(own, limits, expected, tmp_path):
     for name, text in ({"proc/self/cgroup": own} | {f"sys/fs/cgroup/{name}": limits[name] for name in limits}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert backend.host_memory_bytes(tmp_path) == expected
+    assert host_memory_bytes(tmp_path) == expected
 
 
 def test_amounts_are_read_as_people_write_them():

@@ -1,5 +1,7 @@
 """The limits of `docs/limits.md`. Each lies well above real use, and is checked before the work that it bounds."""
 
+import os
+import re
 from pathlib import Path
 
 from jaxnets.core.errors import SetupError
@@ -20,6 +22,21 @@ MOST_FOLDER_DEPTH = 100
 MOST_WAYS_TO_A_FOLDER = 100
 MOST_UNPACKED_BYTES = 500 * 10**9
 MOST_FLAGFILES = 100
+# By the controller that /proc names: none in version 2, and "memory" in version 1.
+_CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+
+
+def host_memory_bytes(root: Path = Path("/")) -> int:
+    """The machine's memory, or less where a container or a scheduler sets a limit through Linux's control groups."""
+    import psutil
+
+    limits, own = [psutil.virtual_memory().total], root / "proc/self/cgroup"
+    for controllers, name in re.findall(r"^\d+:(|memory):/(.*)$", own.read_text() if own.exists() else "", re.M):
+        for group in (Path(name), *Path(name).parents):
+            file = root / "sys/fs/cgroup" / controllers / group / _CGROUP_LIMITS[controllers]
+            if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdigit():
+                limits.append(int(text))
+    return min(limits)
 
 
 def require(count: int, most: int, what: str, remedy: str, *, source: object = None) -> None:
@@ -35,11 +52,9 @@ def require_width(source: object, columns: int) -> None:
 
 def require_room(source: object, size: int, remedy: str = "use a part of it") -> None:
     """For what is held in memory whole, and would take `size` bytes there."""
-    import psutil
-
-    most = min(MOST_UNPACKED_BYTES, psutil.virtual_memory().total)
+    most = min(MOST_UNPACKED_BYTES, host_memory_bytes())
     if size > most:
-        bound = "the limit of" if most == MOST_UNPACKED_BYTES else "this machine's memory of"
+        bound = "the limit of" if most == MOST_UNPACKED_BYTES else "this machine's or container's"
         raise SetupError(f"{source} would unpack to {size / 1e9:,.1f} GB, over {bound} {most / 1e9:,.1f} GB; {remedy}")
 
 

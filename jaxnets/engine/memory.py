@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.limits import host_memory_bytes
 from jaxnets.core.sizes import in_words
 from jaxnets.data import Dataset
 from jaxnets.engine import cluster
@@ -55,7 +56,7 @@ class Budget:
     """The memory of this process. It refuses at once data or a population that could never fit."""
 
     def __init__(self, asked: int | None, data: Dataset, precision: str, members: int) -> None:
-        machine = backend.host_memory_bytes()
+        machine = host_memory_bytes()
         self._limit = _least(min(asked or machine, machine))
         self._whose = f"memory allows {in_words(asked)}" if asked and asked <= machine else None
         self._whose = self._whose or f"this machine or container has {in_words(machine)}"

@@ -3,13 +3,13 @@
 import contextlib
 import math
 import os
-import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
 import platformdirs
+
+from jaxnets.core.limits import host_memory_bytes
 
 if TYPE_CHECKING:
     from jaxnets.kernels.layouts import Layout
@@ -18,8 +18,6 @@ BEFORE_JAX_0_11 = jax.__version_info__ < (0, 11)
 # From JAX 0.11, YNNPACK spreads a group's product over threads from about this many multiply-adds, which
 # costs more than it gains when every core is busy. Eigen does not, but is slow to start on each member.
 _YNN_SPREADS_FROM, _EIGEN_PAYS_FROM = 200_000, 50_000
-# By the controller that /proc names: none in version 2, and "memory" in version 1.
-_CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 def platform() -> str:
@@ -41,19 +39,6 @@ def workers() -> int:
 def memory_bytes() -> int:
     """The device's whole memory."""
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or host_memory_bytes()
-
-
-def host_memory_bytes(root: Path = Path("/")) -> int:
-    """The machine's memory, or less where a container or a scheduler sets a limit through Linux's control groups."""
-    import psutil
-
-    limits, own = [psutil.virtual_memory().total], root / "proc/self/cgroup"
-    for controllers, name in re.findall(r"^\d+:(|memory):/(.*)$", own.read_text() if own.exists() else "", re.M):
-        for group in (Path(name), *Path(name).parents):
-            file = root / "sys/fs/cgroup" / controllers / group / _CGROUP_LIMITS[controllers]
-            if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdigit():
-                limits.append(int(text))
-    return min(limits)
 
 
 def stored_type(precision: str) -> str:
