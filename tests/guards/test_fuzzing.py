@@ -1,4 +1,4 @@
-"""Other people's files, the stated limits, and random input. `JAXNETS_FUZZ=30` tries thirty times as much of that."""
+"""Random input is accepted or refused in one line. `JAXNETS_FUZZ=30` tries thirty times as much of it."""
 
 import contextlib
 import gzip
@@ -6,31 +6,25 @@ import io
 import json
 import os
 import shutil
-import struct
-import sys
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
-import pooch
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-import tensorflow_datasets as tfds
+from guard_samples import PICTURE, X, Y
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from PIL import Image
 from specimens import FIXTURES
-from test_tfds import prepare
 
 import jaxnets as jn
 from jaxnets.cli.arguments import read_values
 from jaxnets.cli.main import main
-from jaxnets.config import flags, trust
+from jaxnets.config import flags
 from jaxnets.core import limits
 from jaxnets.data import idx, pixels
 from jaxnets.data.tabular import text
@@ -40,10 +34,8 @@ from jaxnets.report import page
 from jaxnets.rules.schedules import SCHEDULES
 
 # Users see a warning as a line, and go on.
-pytestmark = pytest.mark.filterwarnings("ignore")
-X, Y = np.random.default_rng(0).normal(size=(24, 2)), np.arange(24) % 3
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("elsewhere")]
 FRAME = pd.DataFrame({"a": X[:, 0].round(2), "b": list("pqrs") * 6, "c": pd.date_range("2020", periods=24), "y": Y})
-PICTURE = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 
 
 def fuzz(examples):
@@ -54,255 +46,10 @@ def fuzz(examples):
     )
 
 
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    """An empty working directory, with a module that shows whether it was imported."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(jn, "enable_compilation_cache", lambda: None, raising=False)
-    monkeypatch.setattr(jn, "join_cluster", lambda **_: None, raising=False)
-    monkeypatch.setattr(pooch, "retrieve", None)
-    Path("planted.py").write_text("")
-    yield
-    assert not sys.modules.pop("planted", None)
-
-
 def attempt(read, *args, **options):
     """Success or a refusal will do."""
     with contextlib.suppress(jn.SetupError):
         return read(*args, **options)
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "--model=planted:f",
-        "-model  'mlp,planted:f'  # why",
-        "--loss\nplanted:f",
-        "--metrics=top2_error,f=planted:f",
-        "--out=/elsewhere",
-        "--coordinator=theirs",
-        "--processes=2",
-        "--resume",
-    ],
-)
-def test_a_runs_flags_neither_import_nor_choose_where_to_write(line):
-    Path("run").mkdir()
-    for name in ("mine", "run/config.flags", "run/other"):
-        Path(name).write_text(line)
-    Path("copy").write_text(f"{trust.HEADER}\n{line}")
-    Path("link").symlink_to("run/config.flags")
-    Path("outer").write_text("--flagfile run/config.flags")
-    Path("config.flags").write_text("--flagfile=run/other")
-    meant = read_values(["--flagfile=mine"])
-    for name in ("run/config.flags", "copy", "link", "outer", "config.flags"):
-        with pytest.raises(jn.SetupError, match="a run's own flags"):
-            read_values([f"--flagfile={name}"])
-        for order in (1, -1):
-            assert meant.items() <= read_values([f"--flagfile={name}", "--flagfile=mine"][::order]).items()
-
-
-@pytest.fixture
-def their_run(monkeypatch):
-    monkeypatch.setattr(page, "galleries", lambda run: {})
-    Path("precious.csv").write_text("mine")
-    yield Path(shutil.copytree(FIXTURES / "format3", "run"))
-    assert Path("precious.csv").read_text() == "mine"
-
-
-def test_no_command_writes_through_a_link_in_a_run(their_run, capsys):
-    for name in ("report.html", "summary.csv"):
-        (their_run / name).symlink_to("../precious.csv")
-    (their_run / "tables").symlink_to("..")
-    for line in (
-        "report run",
-        "report run --out=page.html --csv=run",
-        "report run --out=page.html --latex=run/tables/new",
-        "compare run --out=run/summary.csv",
-        f"predict run --data={FIXTURES / 'format3.csv'} --out=run/summary.csv",
-    ):
-        assert (main(line.split()), "is a link" in capsys.readouterr().err) == (2, True)
-
-
-def test_a_manifest_cannot_hide_code_or_a_pipe_in_a_run(their_run):
-    manifest = json.loads((their_run / "run.json").read_text())
-    manifest["settings"][1]["model"] = ["x/json:loads,planted:f,"]
-    (their_run / "run.json").write_text(json.dumps(manifest))
-    with pytest.raises(jn.SetupError, match="its settings is missing or of the wrong form"):
-        jn.load(their_run).best()
-    (their_run / "members.csv").unlink()
-    os.mkfifo(their_run / "members.csv")
-    with pytest.raises(jn.SetupError, match="a pipe or a device"):
-        jn.load(their_run)
-
-
-@pytest.mark.parametrize("where", ["config.flags", "checkpoints/config.flags"])
-def test_resuming_imports_nothing_unasked(where, capsys):
-    Path("run", where).parent.mkdir(parents=True)
-    Path("run", where).write_text("--data=xor\n--model=planted:f")
-    assert main(["train", "--resume", "--out=run"]) == 2
-    assert "name it again at the end of the command line: --model=planted:f" in capsys.readouterr().err
-
-
-def test_a_runs_data_folder_is_read_but_never_filled(prepared):
-    Path("theirs").mkdir()
-    for data, folder, is_used in (
-        ("mnist", "theirs", False),
-        ("tfds:own", "theirs", False),
-        ("tfds:own", prepared, True),
-    ):
-        Path("config.flags").write_text(f"--data={data}\n--data_dir={folder}")
-        assert read_values(["--flagfile=config.flags"]).get("data_dir") == (str(folder) if is_used else None)
-        assert read_values(["--data_dir=mine", "--flagfile=config.flags"])["data_dir"] == (
-            str(folder) if is_used else "mine"
-        )
-    assert not list(Path("theirs").iterdir())
-
-
-def test_predict_downloads_to_the_users_own_folder(their_run, monkeypatch):
-    def offline(*_, **__):
-        raise OSError
-
-    monkeypatch.setattr(pooch, "retrieve", offline)
-    monkeypatch.setenv("JAXNETS_DATA", "mine")
-    with (their_run / "config.flags").open("a") as file:
-        file.write("--data_dir=run\n")
-    with pytest.raises(jn.SetupError, match="put the file in mine"):
-        jn.predict(their_run, "mnist")
-
-
-class Planted:
-    def __reduce__(self):
-        return __import__, ("planted",)
-
-
-def test_an_archive_is_neither_unpickled_nor_unpacked():
-    Path("in").mkdir()
-    np.savez("in/pickled.npz", x=X, y=np.array([Planted()] * 24))
-    with pytest.raises(jn.SetupError, match="Python objects"):
-        jn.data.load("in/pickled.npz")
-    np.savez("in/escaping.npz", x=X, y=Y, **{"../escaped": Y})
-    assert len(jn.data.load("in/escaping.npz").x) == 24
-    assert not [*Path().rglob("escaped*"), *Path("..").glob("escaped*")]
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tfds")
-    features = {"x": tfds.features.Image(), "y": tfds.features.ClassLabel(names=["p", "q", "r"])}
-    prepare(folder, "own", features, {"train": ([Image.fromarray(PICTURE)] * 12, Y[:12])})
-    return folder
-
-
-def test_a_tfds_folder_imports_nothing(prepared):
-    for file in Path(shutil.copytree(prepared, "sets")).rglob("*.json"):
-        file.write_text(file.read_text().replace("tensorflow_datasets.core.features.image_feature", "planted"))
-    with pytest.raises(jn.SetupError, match="names the code planted"):
-        jn.data.load("tfds:own", data_dir="sets")
-
-
-def test_a_tfds_name_fetches_no_code(monkeypatch):
-    monkeypatch.setattr(tfds, "builder", None)
-    with pytest.raises(jn.SetupError, match="community set"):
-        jn.data.load("tfds:someone:own", data_dir=".")
-
-
-@pytest.mark.parametrize("name", ["a.csv", "a.npz", "a.xlsx", "a.parquet", "a/b/c.png", "config.flags", "edges"])
-def test_a_pipe_is_not_waited_for(name, capsys):
-    for folder in ("a/b", "a/c"):
-        Path(folder).mkdir(parents=True)
-        Image.fromarray(PICTURE).save(f"{folder}/1.png")
-    os.mkfifo(name)
-    special = {"config.flags": "--flagfile=config.flags", "edges": "--model=dag --edges=edges --data=xor"}
-    assert (
-        main(["summary", *special.get(name, f"--data={name.partition('/')[0]} --test=0 --validation=0").split()]) == 2
-    )
-    assert "a pipe or a device" in capsys.readouterr().err
-
-
-def wide_csv():
-    Path("x.csv").write_text(("1," * limits.MOST_COLUMNS + "y\n") * 2)
-    return "--data=x.csv --target=y"
-
-
-def huge_image():
-    chunks = (b"IHDR" + struct.pack(">IIBBBBB", 13_300, 13_300, 8, 0, 0, 0, 0), b"IDAT")
-    framed = (struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks)
-    content = b"\x89PNG\r\n\x1a\n" + b"".join(framed)
-    for name in ("a", "b"):
-        Path("x", name).mkdir(parents=True)
-        Path("x", name, "1.png").write_bytes(content)
-    return "--data=x --test=0 --validation=0"
-
-
-def huge_archive(name):
-    with zipfile.ZipFile(name, "w") as archive:
-        for member in ("x.npy", "y.npy"):
-            archive.writestr(member, "")
-        archive.infolist()[0].file_size = 10**13
-    return f"--data={name}" + " --target=y" * name.endswith("xlsx")
-
-
-def long_parquet():
-    pyarrow.parquet.write_table(pa.table({"y": [1] * 77}), "x.parquet")
-    content = Path("x.parquet").read_bytes()
-    start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
-    # The footer's count of rows, as a varint, goes from 77 to 2**43.
-    footer = content[start:-8].replace(b"\x16\x9a\x01", b"\x16" + b"\x80" * 6 + b"\x04", 1)
-    Path("x.parquet").write_bytes(content[:start] + footer + struct.pack("<I", len(footer)) + b"PAR1")
-    return "--data=x.parquet --target=y"
-
-
-def far_cell():
-    book = openpyxl.Workbook()
-    book.active["XFD1048576"] = "y"
-    book.save("x.xlsx")
-    return "--data=x.xlsx --target=y"
-
-
-def maze_of_links():
-    for depth in range(30):
-        Path(f"x{depth}").mkdir()
-        for name in ("a", "b"):
-            Path(f"x{depth}", name).symlink_to(f"../x{depth + 1}")
-    return "--data=x0"
-
-
-def deep_folder():
-    Path(*"x" * 110).mkdir(parents=True)
-    return "--data=x"
-
-
-def flagfile_in_itself():
-    Path("x").write_text("--flagfile=x\n" * 2)
-    return "--flagfile=x"
-
-
-@pytest.mark.parametrize(
-    ("make", "message"),
-    [
-        (wide_csv, "250,001 columns"),
-        (huge_image, "limit of 175,000,000 pixels"),
-        (lambda: huge_archive("x.npz"), "unpack to 10,000.0 GB"),
-        (lambda: huge_archive("x.xlsx"), "unpack to 10,000.0 GB"),
-        (long_parquet, "unpack to 8,796.1 GB"),
-        (far_cell, "17,179,869,184 cells"),
-        (maze_of_links, "101 paths"),
-        (deep_folder, "101 levels"),
-        (flagfile_in_itself, "include itself"),
-        (lambda: "--image_size=100000", "limit of 8,192"),
-        (lambda: "--lr=log:1:2:1000000000", "2 to 10,000"),
-        (lambda: "--hidden=lin:1:1e4:10000 --dropout=lin:0:0.5:10000", "100,000,000 settings"),
-        (lambda: "--data=xor --seeds=10000001", "10,000,001 members"),
-        (lambda: "--model=cnn --kernel=101", "10,201 pixels"),
-        (lambda: "--data=xor --model=tdnn --taps=70000", "70,000 taps"),
-        (lambda: "--lr=log:1e-300:1e300:3", "too wide"),
-        (lambda: "--epochs=2147483648", "to 2,147,483,646"),
-    ],
-)
-def test_each_limit_is_a_refusal(make, message, capsys):
-    assert main(["train", *make().split()]) == 2
-    assert message in capsys.readouterr().err
 
 
 NUMBERS = ["0", "1", "2", "3", "7", "0.5", "0.999", "1e-300", "1e30", "70000", "2147483646", "2,3", "lin:1:3:2"]
