@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+import jaxnets as jn
 from jaxnets.cli.main import main
 from jaxnets.core import limits
 
@@ -100,3 +101,15 @@ def flagfile_in_itself():
 def test_each_limit_is_a_refusal(make, message, capsys):
     assert main(["train", *make().split()]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.dictionary(pa.int8(), pa.string())])
+def test_repeated_text_in_parquet_counts_in_full(kind, monkeypatch):
+    table = pa.table({"a.b": pa.array(["a" * 1000, None] * 100, kind), "delta": ["p", "q"] * 100})
+    encodings = {"use_dictionary": ["a.b"], "column_encoding": {"delta": "DELTA_BYTE_ARRAY"}}
+    pyarrow.parquet.write_table(table, "x.parquet", row_group_size=50, **encodings)
+    monkeypatch.setattr(limits, "host_memory_bytes", lambda: 100 * 1000)
+    assert jn.data.read_table("x.parquet").shape == (200, 2)
+    monkeypatch.setattr(limits, "host_memory_bytes", lambda: 100 * 1000 - 1)
+    with pytest.raises(jn.SetupError, match=r"would unpack to .* container"):
+        jn.data.read_table("x.parquet")

@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from jaxnets.core import limits
 from jaxnets.core.errors import SetupError
+from jaxnets.data.tabular.parquet import read_parquet
 from jaxnets.data.tabular.sheets import read_sheet
-from jaxnets.data.tabular.table import Reading, Table, header_names, match_names
+from jaxnets.data.tabular.table import Reading, Table, match_names
 from jaxnets.data.tabular.text import read_text
 from jaxnets.data.tabular.values import Dates, Quantities, read_values
 
@@ -73,7 +74,7 @@ def open_table(source: Any, reading: Reading, expected: Collection[str] = (), as
     try:
         limits.require_ordinary(path)
         if suffix in _PARQUET:
-            return _read_parquet(path, reading)
+            return read_parquet(path, reading)
         if suffix in _SHEETS:
             return read_sheet(path, reading, expected)
         return read_text(path, reading, expected, as_text)
@@ -108,29 +109,3 @@ def as_frame(source: Any) -> pd.DataFrame:
         return pa.table(source).to_pandas() if hasattr(source, "__arrow_c_stream__") else pd.DataFrame(source)
     except (ValueError, TypeError) as error:
         raise SetupError(f"this {type(source).__name__} is no table ({error}); give a DataFrame or a path") from None
-
-
-def _read_parquet(path: Path, reading: Reading) -> Table:
-    import pyarrow.parquet
-
-    try:
-        if path.is_file():
-            _require_room(path, pyarrow.parquet.read_metadata(path))
-        stored = pyarrow.parquet.read_table(path, pre_buffer=False)
-    except pa.ArrowException as error:
-        raise SetupError(
-            f"{path.name} cannot be read as Parquet ({str(error).splitlines()[0]}); save it again"
-        ) from None
-    if not len(stored):
-        raise SetupError(f"{path.name} has no rows; give a row for each example")
-    columns = dict(zip(header_names(path.name, stored.column_names), stored.columns, strict=True))
-    # pandas stores a filtered frame's row labels under this name.
-    columns.pop("__index_level_0__", None)
-    return Table(path.name, columns, np.arange(1, len(stored) + 1), reading)
-
-
-def _require_room(path: Path, header: Any) -> None:
-    limits.require_width(path.name, header.num_columns)
-    declared = sum(header.row_group(number).total_byte_size for number in range(header.num_row_groups))
-    # Repeats are stored once, so the declared size can be far less than even a byte for each cell.
-    limits.require_room(path.name, max(declared, header.num_rows * header.num_columns))
