@@ -15,6 +15,7 @@ from jaxnets.data.folders import read_folder
 from jaxnets.data.images import ImageOptions, LabelledImages, as_images, from_images
 from jaxnets.data.npz import read_npz
 from jaxnets.data.series import from_series
+from jaxnets.data.stored_folder import read_named
 from jaxnets.data.tabular.building import TABLE_OPTIONS, from_table
 from jaxnets.data.tabular.files import is_table
 
@@ -62,7 +63,7 @@ def load(
     origin = {} if data_dir is None else {"data_dir": str(Path(data_dir).expanduser().absolute())}
     if isinstance(data, str) and (entry := DATA_SETS.get(data.lower())):
         origin["data"] = data.lower()
-        arrays = entry.read(folder)
+        arrays = read_named(entry, folder)
         # These steer the split, whether or not the arrays are then resized as images.
         options = {name: arrays.pop(name) for name in ("groups", "times") if name in arrays}
         if entry.is_toy:

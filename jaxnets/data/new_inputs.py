@@ -20,7 +20,7 @@ from jaxnets.data.npz import read_npz_inputs
 from jaxnets.data.pixels import ImageShape
 from jaxnets.data.sources import Arrays, Source
 from jaxnets.data.splits import SPLIT_NAMES, SUFFIXES
-from jaxnets.data.stored_folder import holds
+from jaxnets.data.stored_folder import holds, read_named
 from jaxnets.data.streaming import Stream
 from jaxnets.data.tabular.files import is_table
 from jaxnets.data.tabular.new_rows import Keys, NewTable
@@ -88,7 +88,7 @@ def _read(data: Any, coding: Coding, data_dir: Any, resizes: bool) -> dict[str, 
     folder = data_folder(data_dir)
     path, arrays = Path(data).expanduser(), None
     if isinstance(data, str) and data.lower() in DATA_SETS:
-        arrays = DATA_SETS[data.lower()].read(folder)
+        arrays = read_named(DATA_SETS[data.lower()], folder)
     elif _is_tfds(data):
         found = tfds.read_tfds(str(data)[len(tfds.PREFIX) :], folder)
         if isinstance(found, LabelledImages):

@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from jaxnets.core.errors import SetupError
 from jaxnets.data import downloads, tfds
-from jaxnets.data.catalogue import DATA_SETS
+from jaxnets.data.catalogue import DATA_SETS, Entry
+
+# Only reading a set shows that it is whole. The last that `holds` read waits here for the load that follows.
+_waiting: dict[tuple[Entry, Path], dict[str, Any]] = {}
 
 
 def holds(folder: str, data: str) -> bool:
@@ -16,8 +20,14 @@ def holds(folder: str, data: str) -> bool:
         if data.lower().startswith(tfds.PREFIX):
             return tfds.is_prepared(data[len(tfds.PREFIX) :], Path(folder))
         if entry := DATA_SETS.get(data.lower()):
+            _waiting.clear()
             with downloads.refused():
-                entry.read(Path(folder))
+                _waiting[entry, Path(folder).absolute()] = entry.read(Path(folder))
     except SetupError:
         return False
     return True
+
+
+def read_named(entry: Entry, folder: Path) -> dict[str, Any]:
+    """The set's arrays, read now unless `holds` has just done so."""
+    return _waiting.pop((entry, folder.absolute()), None) or entry.read(folder)

@@ -17,6 +17,7 @@ import jaxnets as jn
 from jaxnets.cli.arguments import read_values
 from jaxnets.cli.main import main
 from jaxnets.config import trust
+from jaxnets.data.catalogue import Entry
 from jaxnets.report import page
 
 # Users see a warning as a line, and go on.
@@ -107,6 +108,16 @@ def test_a_runs_data_folder_is_read_but_never_filled(prepared):
             str(folder) if is_used else "mine"
         )
     assert not list(Path("theirs").iterdir())
+
+
+def test_a_replay_reads_its_named_set_once(monkeypatch):
+    reads = []
+    monkeypatch.setitem(jn.data.DATA_SETS, "own", Entry("", lambda folder: reads.append(folder) or {"x": X, "y": Y}))
+    Path("config.flags").write_text("--data=own\n--data_dir=.")
+    values = read_values(["--flagfile=config.flags"])
+    for count in (1, 2):
+        jn.data.load(**values)
+        assert len(reads) == count
 
 
 def test_predict_downloads_to_the_users_own_folder(their_run, monkeypatch):
