@@ -210,3 +210,9 @@ def test_truth_tables(name, table):
     x, y = jn.data.load(name).split("train")
     assert "".join(map(str, y)) == table
     assert (x @ 2 ** np.arange(x.shape[1])[::-1]).tolist() == list(range(len(table)))
+
+
+def test_groups_in_an_archive_are_not_passed_over_in_silence(tmp_path):
+    np.savez(tmp_path / "a.npz", x=np.eye(12), y=np.arange(12) % 2, groups=np.arange(12) // 2)
+    with pytest.warns(UserWarning, match=r"'groups' in .* is not used"):
+        jn.data.load(tmp_path / "a.npz")
