@@ -16,7 +16,7 @@ from jaxnets.data.coding import Coding
 from jaxnets.data.dataset import Dataset, fit_scalers
 from jaxnets.data.derivatives import Derivatives
 from jaxnets.data.sequences import Padded
-from jaxnets.data.splits import Rows
+from jaxnets.data.splits import SUFFIXES, Rows
 from jaxnets.data.splitting import Splitter, as_codes
 from jaxnets.data.targets import Targets
 from jaxnets.data.weighting import Weighting
@@ -77,10 +77,7 @@ def from_arrays(
     `dy_dx` (examples, outputs, inputs) holds target slopes for the rows of `x`, NaN where unknown. With
     `directions` (examples, k, inputs), it holds the k slopes along them.
     """
-    if any(
-        isinstance(option, Sweep) for option in (validation, test, split_seed, task, scale, labels, folds, class_weight)
-    ):
-        raise SetupError("options of the data cannot be swept; make a run for each")
+    refuse_sweeps(validation, test, split_seed, task, scale, labels, folds, class_weight)
     scale = checks.choice("scale", scale, ("all", "inputs", "targets", "none"))
     task = None if task is None else checks.choice("task", task, ("classification", "regression"))
     labels = _labels(x, y, lengths, task) if labels is None else checks.choice("labels", labels, ("sequence", "step"))
@@ -138,6 +135,11 @@ def from_arrays(
     options |= weighting.as_flag(targets)
     lengths = inputs.lengths if is_unequal else None
     return Dataset(inputs.x, all_y, rows, coding, options, lengths, slopes, weighting=weighting, splitter=splitter)
+
+
+def refuse_sweeps(*options: Any) -> None:
+    if any(isinstance(option, Sweep) for option in options):
+        raise SetupError("options of the data cannot be swept; make a run for each")
 
 
 def _folded(folds: int, has_test: bool, has_validation: bool) -> str | None:
@@ -205,7 +207,7 @@ def _require_alike(suffix: str, split: _Given, train: _Given) -> None:
 def _join(given: dict[str, _Given], targets: Targets) -> tuple[Padded, np.ndarray, dict[str, Rows]]:
     """All the splits end to end, with encoded targets; and the rows of each."""
     parts = [split.inputs for split in given.values()]
-    y = np.concatenate([targets.encode("y" if name == "train" else f"y_{name}", one.y) for name, one in given.items()])
+    y = np.concatenate([targets.encode(f"y{SUFFIXES[name]}", one.y) for name, one in given.items()])
     ends = np.cumsum([len(part.x) for part in parts])
     rows = dict(zip(given, np.split(np.arange(ends[-1], dtype=np.int32), ends[:-1]), strict=True))
     if parts[0].lengths is None:

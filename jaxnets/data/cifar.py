@@ -1,13 +1,10 @@
 """CIFAR-10, from the publisher's binary archive: the Python one is a pickle."""
 
-import hashlib
-import tarfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
-from jaxnets.core.errors import SetupError
-from jaxnets.data.downloads import download
+from jaxnets.data import published
 
 URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
 SHA256 = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
@@ -17,13 +14,7 @@ _BATCHES = {"": [f"data_batch_{number}.bin" for number in range(1, 6)], "_test":
 
 def cifar10(data_dir: Path) -> dict[str, np.ndarray]:
     path = data_dir / "cifar10" / "cifar-10-binary.tar.gz"
-    if not path.exists():
-        download(URL, path, SHA256)
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != SHA256:
-            raise SetupError(f"{path} fails its checksum; delete it to download it afresh")
-    with tarfile.open(path) as archive:
-        files = {PurePosixPath(one.name).name: part.read() for one in archive if (part := archive.extractfile(one))}
+    files = published.untarred(path, published.exact_copy(URL, path, SHA256), ".bin", ".txt")
     classes, arrays = np.array(files["batches.meta.txt"].decode().split()), {}
     for suffix, names in _BATCHES.items():
         records = np.frombuffer(b"".join(files.pop(name) for name in names), _RECORD)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnets.core.errors import SetupError
-from jaxnets.data.downloads import download
+from jaxnets.data import published
 
 _FILES = {
     "x": "train-images-idx3-ubyte.gz",
@@ -41,8 +41,7 @@ class IdxSet:
         }
 
     def _read(self, path: Path, hashes: Hashes) -> np.ndarray:
-        if not path.exists():
-            download(self.url + path.name, path, hashes.download)
+        published.fetched(self.url + path.name, path, hashes.download)
         try:
             content = gzip.decompress(path.read_bytes())
         except (OSError, EOFError, zlib.error) as error:

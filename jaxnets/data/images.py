@@ -13,9 +13,8 @@ from jaxtyping import Int
 
 from jaxnets.core import checks, limits
 from jaxnets.core.errors import SetupError
-from jaxnets.core.sweeps import Sweep
 from jaxnets.data import pixels, streaming
-from jaxnets.data.building import from_arrays
+from jaxnets.data.building import from_arrays, refuse_sweeps
 from jaxnets.data.dataset import Dataset, fit_scalers
 from jaxnets.data.pixels import ImageShape
 from jaxnets.data.sequences import Padded
@@ -40,8 +39,7 @@ class ImageOptions(NamedTuple):
 
     @classmethod
     def check(cls, image_size: Any, channels: Any, stream: Any) -> "ImageOptions":
-        if any(isinstance(option, Sweep) for option in (image_size, channels, stream)):
-            raise SetupError("options of the data cannot be swept; make a run for each")
+        refuse_sweeps(image_size, channels, stream)
         if channels is not None and checks.count("channels", channels) not in (1, 3):
             raise SetupError(f"channels={channels!r} is not allowed; give 1 for grey or 3 for colour")
         size = None if image_size is None else _height_and_width(image_size)
@@ -83,10 +81,7 @@ def as_images(arrays: dict[str, Any]) -> LabelledImages:
     """The arguments of `from_arrays`, for resizing or streaming."""
     suffixes = {split: end for split, end in SUFFIXES.items() if f"x{end}" in arrays and f"y{end}" in arrays}
     parts = [arrays[f"x{end}"] for end in suffixes.values()]
-    are_images = all(
-        getattr(x, "dtype", None) == np.uint8 and x.ndim > 2 and x.shape[3:] in ((), (1,), (3,)) for x in parts
-    )
-    if not are_images or len(arrays.keys() - {"task"}) != 2 * len(parts):
+    if not all(map(Arrays.can_hold, parts)) or len(arrays.keys() - {"task"}) != 2 * len(parts):
         raise SetupError(
             "image_size, channels and stream need uint8 images of 1 or 3 channels and their targets alone; drop them"
         )

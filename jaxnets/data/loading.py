@@ -71,9 +71,9 @@ def load(
         if entry.window is None:
             _refuse_window(data, window)
         window = entry.window if window is None else window
-    elif isinstance(data, str) and data.lower().startswith(tfds.PREFIX):
+    elif tfds.is_tfds(data):
         _refuse_window(data, window)
-        origin["data"], arrays = data, tfds.read_tfds(data[len(tfds.PREFIX) :], folder)
+        origin["data"], arrays = str(data), tfds.read_tfds(str(data), folder)
     elif (path := _existing_path(data)).is_dir():
         _refuse_window(data, window)
         origin["data"], arrays = str(path.absolute()), read_folder(path.absolute())

@@ -42,5 +42,4 @@ def read_images(value: Any, input_shape: tuple[int, ...], scaler: Scaler) -> np.
             "if they were on another scale, give arrays on that scale",
             stacklevel=2,
         )
-    stream = Stream(Files(Path(), paths), np.arange(len(paths)), ImageShape(*input_shape))
-    return stream if stream.is_large else stream[:]
+    return Stream(Files(Path(), paths), np.arange(len(paths)), ImageShape(*input_shape)).decoded_if_small()

@@ -48,7 +48,7 @@ def read_new(
     for name in reading:
         checks.choice("option", name, vars(Reading()))
     window, options = int(trained["window"]) if "window" in trained else None, Reading.check(**reading)
-    if (is_table(data) and not _is_tfds(data)) or hasattr(data, "columns"):
+    if (is_table(data) and not tfds.is_tfds(data)) or hasattr(data, "columns"):
         table = NewTable(data, trained, options, copy)
         splits = {"": _windows(*table.series(), window) if window else NewRows(*table.examples(coding))}
     elif unused := [*["copy"] * bool(copy), *options.as_flags()]:
@@ -75,10 +75,6 @@ def _only(splits: dict[str, NewRows], split: str) -> NewRows:
     return splits[name]
 
 
-def _is_tfds(data: Any) -> bool:
-    return isinstance(data, str) and data.lower().startswith(tfds.PREFIX)
-
-
 def _read(data: Any, coding: Coding, data_dir: Any, resizes: bool) -> dict[str, NewRows]:
     if not isinstance(data, str | os.PathLike):
         if coding.columns is None and new_images.are_paths(data):
@@ -89,8 +85,8 @@ def _read(data: Any, coding: Coding, data_dir: Any, resizes: bool) -> dict[str, 
     path, arrays = Path(data).expanduser(), None
     if isinstance(data, str) and data.lower() in DATA_SETS:
         arrays = read_named(DATA_SETS[data.lower()], folder)
-    elif _is_tfds(data):
-        found = tfds.read_tfds(str(data)[len(tfds.PREFIX) :], folder)
+    elif tfds.is_tfds(data):
+        found = tfds.read_tfds(str(data), folder)
         if isinstance(found, LabelledImages):
             ends = np.cumsum([len(y) for y in found.targets.values()])
             numbers = zip(found.targets, np.split(np.arange(ends[-1]), ends[:-1]), strict=True)
@@ -115,7 +111,7 @@ def _of_split(arrays: Mapping[str, Any], suffix: str, coding: Coding, resizes: b
         return sequences.unpad(*sequences.pad(f"x{suffix}", x, lengths))
     if any(name.startswith("lengths") for name in arrays):
         raise SetupError(f"x{suffix} has no lengths{suffix} as the others do; add it, or padding would count as data")
-    if resizes and getattr(x, "dtype", None) == np.uint8 and x.ndim > 2 and x.shape[3:] in ((), (1,), (3,)):
+    if resizes and Arrays.can_hold(x):
         return _decoded(Arrays(x), np.arange(len(x)), coding)
     return x
 
@@ -128,8 +124,7 @@ def _image_shape(coding: Coding) -> ImageShape:
 
 
 def _decoded(source: Source, numbers: np.ndarray, coding: Coding) -> np.ndarray | Stream:
-    stream = Stream(source, numbers, _image_shape(coding))
-    return stream if stream.is_large else stream[:]
+    return Stream(source, numbers, _image_shape(coding)).decoded_if_small()
 
 
 def _image_files(path: Path, coding: Coding) -> NewRows:

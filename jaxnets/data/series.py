@@ -7,10 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxnets.core import checks
 from jaxnets.core.errors import SetupError
-from jaxnets.core.sweeps import Sweep
 from jaxnets.data.arrays import as_inputs, as_targets
-from jaxnets.data.building import DEFAULT_TEST, DEFAULT_VALIDATION, from_arrays
+from jaxnets.data.building import DEFAULT_TEST, DEFAULT_VALIDATION, from_arrays, refuse_sweeps
 from jaxnets.data.dataset import Dataset
+from jaxnets.data.splits import SUFFIXES
 from jaxnets.data.splitting import held_out_counts
 
 
@@ -33,8 +33,7 @@ def from_series(
     Outputs go time by time. The split is by time: training, then `validation`, then `test`, and no time
     is a target in two of them.
     """
-    if any(isinstance(option, Sweep) for option in (window, horizon, validation, test)):
-        raise SetupError("options of the data cannot be swept; make a run for each")
+    refuse_sweeps(window, horizon, validation, test)
     if folds is not None:
         raise SetupError("the windows of a series overlap, so folds would share their targets; drop folds")
     window, horizon = checks.count("window", window), checks.count("horizon", horizon)
@@ -56,7 +55,7 @@ def from_series(
     ahead = sliding_window_view(targets.reshape(len(targets), -1)[window:], horizon, 0).swapaxes(1, 2)
     arrays: dict[str, Any] = {}
     for name, span in spans.items():
-        suffix = "" if name == "train" else f"_{name}"
+        suffix = SUFFIXES[name]
         arrays |= {f"x{suffix}": inputs[span], f"y{suffix}": ahead[span].reshape(span.stop - span.start, -1)}
     unused: dict[str, Any] = {flag: 0 for flag, name in (("validation", "val"), ("test", "test")) if name not in spans}
     dataset = from_arrays(**arrays, **unused, labels="sequence", task=task, scale=scale, class_weight=class_weight)

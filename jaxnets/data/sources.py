@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from jaxtyping import UInt8
@@ -39,6 +39,10 @@ class Arrays:
     def __init__(self, images: UInt8[np.ndarray, "examples height width *channels"]) -> None:
         height, width, *channels = images.shape[1:]
         self._images, self._header = images, f"{'P6' if channels == [3] else 'P5'} {width} {height} 255\n".encode()
+
+    @staticmethod
+    def can_hold(x: Any) -> bool:
+        return getattr(x, "dtype", None) == np.uint8 and x.ndim > 2 and x.shape[3:] in ((), (1,), (3,))
 
     def read(self, number: int) -> tuple[str, bytes]:
         return f"in row {number}", self._header + self._images[number].tobytes()

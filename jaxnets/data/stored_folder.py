@@ -17,8 +17,8 @@ def holds(folder: str, data: str) -> bool:
     if not os.path.isdir(folder):  # noqa: PTH112  # `Path` raises for a name that is too long.
         return False
     try:
-        if data.lower().startswith(tfds.PREFIX):
-            return tfds.is_prepared(data[len(tfds.PREFIX) :], Path(folder))
+        if tfds.is_tfds(data):
+            return tfds.is_prepared(data, Path(folder))
         if entry := DATA_SETS.get(data.lower()):
             _waiting.clear()
             with downloads.refused():

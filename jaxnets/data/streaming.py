@@ -52,6 +52,9 @@ class Stream:
         (images,) = self.blocks([rows])
         return images
 
+    def decoded_if_small(self) -> "Images | Stream":
+        return self if self.is_large else self[:]
+
     def subset(self, rows: Rows | slice) -> "Stream":
         """Those rows, still undecoded."""
         return dataclasses.replace(self, numbers=self.numbers[rows])

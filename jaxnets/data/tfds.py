@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from jaxnets.core.errors import SetupError, suggest
 from jaxnets.data.images import LabelledImages
 from jaxnets.data.splits import SPLIT_NAMES, SUFFIXES
 
-PREFIX = "tfds:"
+_PREFIX = "tfds:"
 # TFDS knows the builders of these packages, such as iris, only once they have been imported.
 _BUILDER_GROUPS = ("image", "image_classification", "structured", "time_series")
 _UNLABELLED = -1
@@ -38,11 +37,14 @@ class _Records:
         raise IndexError(number)
 
 
-def read_tfds(name: str, data_dir: Path) -> LabelledImages | dict[str, Any]:
-    """Images still encoded, or else the arguments of `from_arrays`. `name` may end in `/config` and `:version`."""
-    label = PREFIX + name
+def is_tfds(data: object) -> bool:
+    return isinstance(data, str) and data.lower().startswith(_PREFIX)
+
+
+def read_tfds(label: str, data_dir: Path) -> LabelledImages | dict[str, Any]:
+    """Images still encoded, or else the arguments of `from_arrays`. `label` is "tfds:NAME[/CONFIG][:VERSION]"."""
     with _quietly(), _importing_nothing(label):
-        builder = _builder(name, data_dir)
+        builder = _builder(label, data_dir)
         with _blamed_on_damage(label, builder):
             is_ready, keys = builder.is_prepared(), _supervised_keys(label, builder.info)
     if not is_ready:
@@ -87,14 +89,16 @@ def _read(label: str, builder: Any, input_key: str, target_key: str) -> Labelled
     return arrays
 
 
-def is_prepared(name: str, data_dir: Path) -> bool:
-    with _quietly(), _importing_nothing(PREFIX + name):
-        return bool(_builder(name, data_dir).is_prepared())
+def is_prepared(label: str, data_dir: Path) -> bool:
+    with _quietly(), _importing_nothing(label):
+        return bool(_builder(label, data_dir).is_prepared())
 
 
 @contextlib.contextmanager
 def _importing_nothing(label: str) -> Iterator[None]:
     """TFDS would import whatever module a prepared set's files name as the class of a feature."""
+    from unittest import mock
+
     import tensorflow_datasets as tfds
 
     find = tfds.features.FeatureConnector.cls_from_name
@@ -132,8 +136,10 @@ def _quietly() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _builder(name: str, data_dir: Path) -> Any:
+def _builder(label: str, data_dir: Path) -> Any:
     import tensorflow_datasets as tfds
+
+    name = label[len(_PREFIX) :]
 
     for group in _BUILDER_GROUPS:
         importlib.import_module(f"tensorflow_datasets.{group}")
@@ -141,19 +147,17 @@ def _builder(name: str, data_dir: Path) -> Any:
         parsed, options = tfds.core.naming.parse_builder_name_kwargs(name)
         # A namespace makes TFDS fetch and run a stranger's builder.
         if parsed.namespace or options.keys() - {"config", "version"}:
-            raise SetupError(f"{PREFIX}{name} is a community set or has options; write tfds:NAME/CONFIG:VERSION")
+            raise SetupError(f"{label} is a community set or has options; write tfds:NAME/CONFIG:VERSION")
         return tfds.builder(name, data_dir=data_dir)
     except SetupError:
         raise
     except tfds.core.registered.DatasetNotFoundError:
         guess = suggest(name, tfds.list_builders(with_community_datasets=False))
         remedy = guess if guess.endswith("?") else "see tensorflow.org/datasets/catalog for the names"
-        raise SetupError(
-            f"{PREFIX}{name} is neither in TFDS's catalogue nor prepared in {data_dir}; {remedy}"
-        ) from None
+        raise SetupError(f"{label} is neither in TFDS's catalogue nor prepared in {data_dir}; {remedy}") from None
     except Exception as error:  # A builder is anyone's code, and raises what it likes.
         if isinstance(error, ImportError):
-            _require_tensorflow(PREFIX + name)
+            _require_tensorflow(label)
         raise SetupError(f"TFDS cannot open {name} ({_one_line(error)}); check its name, config and version") from None
 
 

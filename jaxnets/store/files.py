@@ -21,6 +21,7 @@ from jaxnets.core.examples import Task
 from jaxnets.core.results import COLUMNS, SPLITS, Assessment, Results, States
 from jaxnets.data.coding import Coding
 from jaxnets.data.scaling import Scaler
+from jaxnets.data.tabular.columns import Columns
 from jaxnets.data.targets import Targets
 from jaxnets.store import arrays as npz
 from jaxnets.store import soundness
@@ -135,7 +136,7 @@ def read(path: Path, locate: Callable[[str], Path]) -> Record:
         _scaler(scaling, "input"),
         _scaler(scaling, "target"),
         take("sequences"),
-        None if (table := take("columns")) is None else _columns(table),
+        None if (table := take("columns")) is None else Columns.from_json(table),
     )
     weights: list[dict[str, np.ndarray]] = [{} for _ in settings]
     for key, array in npz.load(locate(_WEIGHTS)).items():
@@ -167,12 +168,6 @@ def read(path: Path, locate: Callable[[str], Path]) -> Record:
         _require_order(members, record)
         soundness.require_agreement(record)
     return record
-
-
-def _columns(stored: Any) -> Any:
-    from jaxnets.data.tabular.columns import Columns
-
-    return Columns.from_json(stored)
 
 
 def _scaling_arrays(record: Record) -> dict[str, np.ndarray]:

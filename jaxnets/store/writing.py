@@ -109,7 +109,7 @@ def claim(out: str | os.PathLike[str], *, resume: bool = False) -> Iterator[Writ
     except OSError as error:
         raise SetupError(f"cannot make a run directory at {path} ({error.strerror}); choose another out") from None
     try:
-        _require_room(path, resume)
+        _require_usable(path, resume)
         (writer := Writer(path)).settle()
         yield writer
     finally:
@@ -120,7 +120,7 @@ def claim(out: str | os.PathLike[str], *, resume: bool = False) -> Iterator[Writ
                 path.rmdir()
 
 
-def _require_room(path: Path, resume: bool) -> None:
+def _require_usable(path: Path, resume: bool) -> None:
     taken = [name for name in (*files.NAMES, CHECKPOINTS, STAGED) if os.path.lexists(path / name)]
     if taken and not resume:
         state = "a run" if {files.MANIFEST, STAGED} & set(taken) else f"a run, unfinished ({taken[-1]})"

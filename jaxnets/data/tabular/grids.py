@@ -138,7 +138,7 @@ def _are_blank(cells: Cells) -> np.ndarray:
 
 
 def _refuse_summary_row(table: Table) -> None:
-    if len(table) < 3 or (table.reading.skip_rows or "").lower() == "none":
+    if len(table) < 3 or table.reading.keeps_totals:
         return
     for name, cells in table.columns.items():
         last = cells[-1].as_py()

@@ -62,6 +62,10 @@ class Reading:
         return frozenset(map(int, re.findall(r"\d+", self.skip_rows or "")))
 
     @property
+    def keeps_totals(self) -> bool:
+        return (self.skip_rows or "").lower() == "none"
+
+    @property
     def missing_words(self) -> tuple[str, ...]:
         return tuple(word.strip() for word in self.missing.split(",")) if self.missing else ()
 
@@ -89,7 +93,8 @@ class Table:
         return len(self.row_numbers)
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame, reading: Reading, name: str = "the table") -> "Table":
+    def of_frame(cls, frame: pd.DataFrame, reading: Reading) -> "Table":
+        name = "the table"
         if not len(frame):
             raise SetupError(f"{name} has no rows; give a row for each example")
         names = header_names(name, frame.columns)

@@ -148,7 +148,7 @@ def _are_classes(y: np.ndarray) -> bool:
 def _refuse_total(table: Table, name: str, y: np.ndarray) -> None:
     others = y[:-1][~np.isnan(y[:-1])]
     is_total = np.count_nonzero(others) >= 5 and y[-1] > 2 * np.abs(others).max() and np.isclose(y[-1], others.sum())
-    if is_total and table.is_grid and (table.reading.skip_rows or "").lower() != "none":
+    if is_total and table.is_grid and not table.reading.keeps_totals:
         raise summary_row_error(table, name)
 
 
