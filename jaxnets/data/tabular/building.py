@@ -21,8 +21,9 @@ from jaxnets.data.tabular.cells import listed
 from jaxnets.data.tabular.columns import Columns
 from jaxnets.data.tabular.files import as_frame, open_table
 from jaxnets.data.tabular.inputs import Inputs
+from jaxnets.data.tabular.roles import order_in_time, read_role
 from jaxnets.data.tabular.table import Reading, Table, match_names, tidy_name
-from jaxnets.data.tabular.targets import MISSING_TARGET, TableTargets, order_in_time, read_role, read_targets
+from jaxnets.data.tabular.targets import MISSING_TARGET, TableTargets, read_targets
 from jaxnets.data.tabular.values import Quantities
 
 #: Columns by name: a list, or one text with commas.

@@ -14,8 +14,8 @@ from jaxnets.core.errors import SetupError
 from jaxnets.data.coding import Coding
 from jaxnets.data.tabular.cells import counted, listed
 from jaxnets.data.tabular.files import open_like
+from jaxnets.data.tabular.roles import order_in_time, read_role
 from jaxnets.data.tabular.table import Reading, Table, match_names
-from jaxnets.data.tabular.targets import order_in_time, read_role
 from jaxnets.data.tabular.values import read_values
 
 Keys = dict[str, Any]

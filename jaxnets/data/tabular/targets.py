@@ -1,10 +1,10 @@
-"""The columns that are predicted, and those that weigh or split the rows."""
+"""The columns that are predicted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Shaped
+from jaxtyping import Shaped
 
 from jaxnets.core.errors import SetupError
 from jaxnets.data.splits import Rows
@@ -16,6 +16,7 @@ from jaxnets.data.tabular.values import (
     Labels,
     Quantities,
     Values,
+    missing_rows,
     read_labels,
     read_quantities,
     read_values,
@@ -45,7 +46,7 @@ def read_targets(table: Table, names: Sequence[str], task: str | None, missing_t
         read = [Labels(texts, texts.among([""]))]
     is_missing = np.zeros(len(table), bool)
     for name, values in zip(names, read, strict=True):
-        gaps = _gaps(values)
+        gaps = missing_rows(values)
         if gaps.all():
             raise SetupError(f"column {name!r} of {table.name} is empty; choose another target")
         if gaps.any() and missing_target != "drop":
@@ -60,7 +61,7 @@ def read_targets(table: Table, names: Sequence[str], task: str | None, missing_t
 
 
 def _missing_error(table: Table, name: str, values: Values) -> SetupError:
-    gaps = _gaps(values)
+    gaps = missing_rows(values)
     remedy = "fill them in, or set missing_target=drop to leave them out"
     if isinstance(values, Labels) and not values.texts.among([""]).any():
         remedy += ", or missing_target=class if that is a label"
@@ -89,10 +90,6 @@ def _for_target(message: str, name: str) -> str:
     return message.replace(f"numeric={name} to count all such as missing, ", "").replace(
         f"categorical={name}", "task=classification"
     )
-
-
-def _gaps(values: Values) -> Bool[np.ndarray, " rows"]:
-    return values.is_missing[values.texts.codes] if isinstance(values, Labels) else np.isnan(values.values)
 
 
 def _one(table: Table, name: str, values: Values, kept: Rows, task: str | None) -> TableTargets:
@@ -172,32 +169,3 @@ def _several(names: Sequence[str], read: Sequence[Values], kept: Rows, task: str
     return TableTargets(
         tuple(names), y.astype(np.int64), "classification", kept, (f"Targets {listed(names)}: yes or no.",)
     )
-
-
-def read_role(table: Table, role: str, name: str, kept: Rows) -> Shaped[np.ndarray, " kept"]:
-    """The "weight", "group", "time" or "value" of each row, as numbers."""
-    values = {"group": read_labels, "time": read_values}.get(role, read_quantities)(table, name)
-    if (gaps := _gaps(values)[kept]).any():
-        raise SetupError(f"{table.cell(name, kept[gaps.argmax()])}, but every row needs its {role}; fill it in")
-    if not isinstance(values, Labels):
-        return values.values[kept]
-    if role == "time":
-        raise SetupError(f"{table.cell(name, kept[0])}, which is no time; give numbers, or dates such as 2020-01-31")
-    # A group that is spelt in two ways could lie on both sides of a split.
-    warn_of_slips(table, name, values)
-    return values.texts.codes[kept]
-
-
-def order_in_time(table: Table, times: np.ndarray | None, values: Mapping[str, Values]) -> Rows:
-    """The rows of a series by their `times`; else as they stand, unless the dates among `values` say otherwise."""
-    if times is not None:
-        if len(np.unique(times)) < len(table):
-            raise SetupError(f"several rows of {table.name} have the same time; keep one series, with a row a time")
-        return np.argsort(times)
-    dates = {name: np.diff(one.values) for name, one in values.items() if isinstance(one, Dates)}
-    if dates and all((steps < 0).any() for steps in dates.values()):
-        raise SetupError(
-            f"the rows of {table.name} are not in order of time; set time={min(dates)} in training, "
-            "or sort them, earliest first"
-        )
-    return np.arange(len(table))

@@ -110,6 +110,10 @@ def read_labels(table: Table, name: str) -> Labels:
     return Labels(texts, is_missing)
 
 
+def missing_rows(values: Values) -> Bool[np.ndarray, " rows"]:
+    return values.is_missing[values.texts.codes] if isinstance(values, Labels) else np.isnan(values.values)
+
+
 def warn_of_slips(table: Table, name: str, labels: Labels) -> None:
     """Of a rare label that is nearly a common one. They are not merged, as "i" and "I" can be two vowels."""
     counts = labels.texts.counts() * ~labels.is_missing
