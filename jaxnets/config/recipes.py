@@ -1,33 +1,26 @@
 """From the arguments of `train` to a checked recipe for each setting, with every default filled in."""
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
-
 from jaxnets import models, objectives
+from jaxnets.config import feasibility
 from jaxnets.config.assemble import Unnamed, build
 from jaxnets.config.settings import Setting, describe, values_of
 from jaxnets.core import checks, limits
-from jaxnets.core.activations import OUTPUT_RANGES, THRESHOLDS
+from jaxnets.core.activations import THRESHOLDS
 from jaxnets.core.errors import SetupError
-from jaxnets.core.examples import Outline
-from jaxnets.core.model import Model, Weights
+from jaxnets.core.model import Model
 from jaxnets.core.sweeps import Sweep, at_random, each, expand, in_step, size
 from jaxnets.data import Dataset
 from jaxnets.engine.distortion import Distortion
-from jaxnets.engine.reading import starting_shapes
 from jaxnets.engine.recipe import ORDERS, Recipe, cohorts
 from jaxnets.engine.sources import Sources, sources
 from jaxnets.kernels.backend import precision_scope, stored_type
 from jaxnets.models.own import Custom
-from jaxnets.objectives import Loss, Problem
-from jaxnets.objectives.distances import Distance
+from jaxnets.objectives import Loss
 from jaxnets.rules import Rule, from_optax
-from jaxnets.rules.descent import Descent
-from jaxnets.rules.error_correction import Perceptron
 from jaxnets.rules.stopping import Stopping
 
 PRECISIONS = ("bfloat16", "float32", "float64")
@@ -103,12 +96,12 @@ def make_study(data: Dataset, precision: str | None, **arguments: Any) -> Study:
         for numbers in cohorts(recipes):
             # The checks read the shapes, which a cohort shares, and whether slopes count at all.
             for recipe in {bool(recipes[number].loss.mu): recipes[number] for number in numbers}.values():
-                _check(recipe, data.outline(stored_type(precision)))
-                _check_batches(recipe, data)
-    for vary in {recipe.vary for recipe in recipes} - {None}:
-        _check_sources(vary, data)
+                feasibility.check_parts(recipe, data.outline(stored_type(precision)))
+                feasibility.check_batches(recipe, data)
+    for vary in {recipe.vary for recipe in recipes if recipe.vary is not None}:
+        feasibility.check_sources(vary, data)
     for activation in dict.fromkeys(recipe.model.output_activation for recipe in recipes):
-        _warn_if_unreachable(data, activation)
+        feasibility.warn_if_unreachable(data, activation)
     if len({tuple(setting.items()) for setting in settings}) < len(recipes):
         raise SetupError("a sweep holds the same setting twice; remove the repeat, or give your own parts each a name")
     return Study(recipes, settings, data, precision)
@@ -190,67 +183,10 @@ def _recipe(
     return Recipe(model, loss, stopping, distortion, chosen["epochs"], chosen["batch_size"], chosen["order"], vary)
 
 
-def _check(recipe: Recipe, outline: Outline) -> None:
-    train = outline.train
-    problem, weights = Problem(recipe.model, recipe.loss, train), starting_shapes(recipe.model, outline)
-    recipe.loss.check(train.task, recipe.model.output_activation)
-    if isinstance(recipe.loss, Distance) and not recipe.model.usual_loss:
-        raise SetupError(
-            f"loss={recipe.loss.name} needs Euclidean output units; use lenet5 with head=rbf, or another loss"
-        )
-    jax.eval_shape(_sample_tally, problem, weights)
-    recipe.rule.unwrapped.check(problem, weights, recipe.batch(train.size), recipe.order)
-
-
-def _check_batches(recipe: Recipe, data: Dataset) -> None:
-    """What is done to a batch on its way to the rule must suit both."""
-    rule = recipe.rule.unwrapped
-    if isinstance(rule, Descent) and (recipe.distortion is not None or recipe.is_mixed):
-        raise SetupError(
-            f"optimizer={rule.name} compares one loss with the next, which distortions or bfloat16 would blur; "
-            "drop them, or use adam"
-        )
-    if data.streams and (
-        isinstance(rule, Descent | Perceptron) or recipe.model.reads_all_examples or recipe.batch_size == "full"
-    ):
-        raise SetupError(
-            "this model, optimizer or batch size needs all the examples at once, but the images are streamed; "
-            "use stream=never or a smaller image_size, or another of those"
-        )
-    if recipe.distortion is not None and (data.x.ndim not in (3, 4) or data.coding.sequences):
-        raise SetupError(f"distortions need images, but the data is {data!r}; drop them, or reshape x")
-    if recipe.distortion is not None and recipe.loss.mu:
-        raise SetupError("the slopes of an image do not hold once it is distorted; drop the distortions, or set mu=0")
-
-
-def _check_sources(vary: Any, data: Dataset) -> None:
-    if vary.split and not (data.splitter and data.splitter.is_random):
-        raise SetupError("vary has split, but no split of this data is drawn at random; drop it, or hold rows out")
-    if vary.order and data.streams:
-        raise SetupError("vary has order, but streamed images come in one order for all; drop it, or use stream=never")
-
-
 def _as_distortion(distortion: Any) -> Distortion | None:
     if not isinstance(distortion, Distortion | None):
         raise SetupError(f"distortion is a {type(distortion).__name__}; give one such as jaxnets.distortion(shift=2)")
     return distortion
-
-
-def _sample_tally(problem: Problem, weights: Weights) -> Any:
-    """Tracing it shows a fault in the model or the loss. As a named function, it is traced once for its shapes."""
-    return problem.tally(weights, problem.train.spaced(2))
-
-
-def _warn_if_unreachable(data: Dataset, activation: str) -> None:
-    """Not an error, since noise may put a few targets just outside."""
-    if data.coding.targets.task.kind == "regression" and activation in OUTPUT_RANGES:
-        (low, high), y = OUTPUT_RANGES[activation], data.y[data.rows["train"]]
-        if y.min() < low or y.max() > high:
-            warnings.warn(
-                f"targets span {y.min():g} to {y.max():g}, but output_activation={activation} only reaches "
-                f"{low:g} to {high:g}; rescale them, or use a linear output",
-                stacklevel=4,
-            )
 
 
 def _as_rules(rule: Any, name: str | None = None) -> Any:
