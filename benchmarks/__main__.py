@@ -29,6 +29,7 @@ _PEERS = flags.DEFINE_list("peers", ",".join(contenders.LIBRARIES), "The librari
 _COMPILED = flags.DEFINE_list(
     "compiled", "speed,random", "The parts in which torch.compile races; it is slow to start."
 )
+_SPLIT = flags.DEFINE_list("split", "speed", "The parts in which stacked peers also race split over the cores by hand.")
 _RANDOM = flags.DEFINE_integer("random", 30, "How many workloads the random part draws.")
 _SEED = flags.DEFINE_integer("seed", 0, "Seeds the random workloads.")
 _SECONDS = flags.DEFINE_float("seconds", 1.0, "The length of a timing. The median of three is shown.")
@@ -42,7 +43,8 @@ _LONG_RUNS = {"tiny": 200_000, "table": 1000}
 
 def _field(workload: Workload, part: str, on_cpu: bool) -> list[contenders.Contender]:
     libraries = [name for name in _PEERS.value if importlib.util.find_spec(name)]
-    return [contenders.OURS, *contenders.peers(workload, libraries, on_cpu=on_cpu, compiled=part in _COMPILED.value)]
+    forms = {"compiled": part in _COMPILED.value, "split": part in _SPLIT.value}
+    return [contenders.OURS, *contenders.peers(workload, libraries, on_cpu=on_cpu, **forms)]
 
 
 def _speed(on_cpu: bool) -> None:
@@ -68,9 +70,9 @@ def _random(on_cpu: bool) -> None:
         for number in range(_RANDOM.value):
             workload = random_workload(random)
             field = _field(workload, "random", on_cpu) + (contenders.plans(workload) if on_cpu else [])
-            records.append(
-                standings.show(f"draw {number}", workload, Race(workload, field, processes).run(_SECONDS.value))
-            )
+            race = Race(workload, field, processes, at_once=True)
+            race.wait()
+            records.append(standings.show(f"draw {number}", workload, race.run(_SECONDS.value)))
     standings.summarise(records)
 
 

@@ -55,7 +55,9 @@ OURS = Contender("jaxnets", "ours", "benchmarks.ours:population")
 MIXED = Contender("jaxnets, bfloat16", "bfloat16", OURS.trainer, (("precision", "bfloat16"),))
 
 
-def peers(workload: Workload, libraries: Collection[str], *, on_cpu: bool, compiled: bool) -> list[Contender]:
+def peers(
+    workload: Workload, libraries: Collection[str], *, on_cpu: bool, compiled: bool, split: bool
+) -> list[Contender]:
     """Those that can train the workload. On a GPU, a loop over members competes only where there is one."""
     field = []
     for peer in _PEERS:
@@ -64,7 +66,7 @@ def peers(workload: Workload, libraries: Collection[str], *, on_cpu: bool, compi
         trainer, options = f"benchmarks.{peer.trainer}", (("compiled", True),) * peer.compiled
         if on_cpu:
             field.append(Contender(peer.name, "peer", trainer, options, per_core=not peer.stacks))
-            if peer.stacks and workload.members > 1:
+            if split and peer.stacks and workload.members > 1:
                 field.append(Contender(f"{peer.name}, split", "split", trainer, options, per_core=True))
         elif peer.stacks or (peer.library.startswith("torch") and (workload.members == 1 or workload.kind == "lm")):
             field.append(Contender(peer.name, "peer", trainer, options))

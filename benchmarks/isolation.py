@@ -27,11 +27,15 @@ def peak_gigabytes(usage: resource.struct_rusage | None = None) -> float:
 
 
 class Command(contextlib.ExitStack):
-    """A whole `jaxnets` process, with no compiled programs on disk. Its peak is never less than its parent's."""
+    """A whole `jaxnets` process. Its peak is never less than its parent's.
 
-    def __init__(self, *args: str) -> None:
+    It keeps compiled programs in `cache`, which by default starts empty.
+    """
+
+    def __init__(self, *args: str, cache: str | None = None) -> None:
         super().__init__()
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": self.enter_context(tempfile.TemporaryDirectory())}
+        cache = cache or self.enter_context(tempfile.TemporaryDirectory())
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
         self._began, command = time.perf_counter(), [sys.executable, "-m", "jaxnets", *args]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
 

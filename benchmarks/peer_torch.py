@@ -121,6 +121,8 @@ def _trainer(workload: Workload, members: tuple[int, ...], step: Callable[..., N
     def step_on(rows: Any) -> None:
         step(*(tensor.expand(*members, *tensor.shape) if rows is None else tensor[rows] for tensor in tensors))
 
+    # It refuses to compile one function for more than eight shapes.
+    torch.compiler.reset()
     take_step = torch.compile(step_on, fullgraph=True, dynamic=False) if compiled else step_on
 
     def epoch() -> None:

@@ -55,7 +55,7 @@ LIBRARIES = [name for name in contenders.LIBRARIES if name != "optimistix" and i
         *(
             (peer, kind)
             for kind in ("mlp", "lm", "rnn", "slopes", "lenet", "cnn")
-            for peer in contenders.peers(small(kind), LIBRARIES, on_cpu=True, compiled=False)
+            for peer in contenders.peers(small(kind), LIBRARIES, on_cpu=True, compiled=False, split=False)
             if peer.role == "peer"
         ),
     ],

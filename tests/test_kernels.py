@@ -49,7 +49,7 @@ def test_products_and_their_gradients(name, formula, sizes, right_is_shared):
     assert_like_vmap(function, name, (left, right), right[0])
 
 
-@pytest.mark.parametrize("batch", [1, 2, 3, 4, 40])
+@pytest.mark.parametrize("batch", [1, 2, 4, 7, 50])
 def test_gradients_of_wide_layers(batch):
     def function(weight, x):
         return jax.value_and_grad(lambda weight, x: jnp.tanh(weight @ x).sum(), (0, 1))(weight, x)
@@ -57,6 +57,21 @@ def test_gradients_of_wide_layers(batch):
     random = np.random.default_rng(0)
     weight, x = (random.normal(0, 0.1, shape).astype(np.float32) for shape in ((2, 3, 600), (600, batch)))
     assert_like_vmap(function, "vmap", weight, x)
+
+
+@pytest.mark.parametrize("name", ["lanes", "vmap"])
+@pytest.mark.parametrize(("inputs", "batch"), [(3, 45), (37, 6), (270, 17)])
+def test_layers_of_gathered_rows_with_short_and_long_sums(name, inputs, batch):
+    def function(own, x):
+        def loss(first, bias, second):
+            return jnp.sin(second @ jnp.tanh(first @ x[own[1]].T + bias[:, None])).sum()
+
+        return jax.value_and_grad(loss, (0, 1, 2))(*own[0])
+
+    random = np.random.default_rng(0)
+    shapes = (3, 35, inputs), (3, 35), (3, 4, 35), (60, inputs)
+    *params, x = (random.normal(0, 0.2, shape).astype(np.float32) for shape in shapes)
+    assert_like_vmap(function, name, (params, random.integers(0, 60, (3, batch))), x)
 
 
 def test_lanes_run_every_activation_and_operations_without_a_rule():

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import jaxnets
 from jaxnets.cli.arguments import read_flags
 from jaxnets.config import flags, trust
 from jaxnets.core.errors import SetupError
@@ -56,13 +57,12 @@ def run(args: Sequence[str]) -> None:
     values |= {name: flags.parse(name, values[name]) for name in _READING if name in values}
     setting = {name: flags.parse(name, values.pop(name)) for name in _OF_SETTINGS if name in values}
 
-    from jaxnets.api.predicting import predict
-
+    jaxnets.enable_compilation_cache()
     if "out" in values:
-        predict(directories[0], setting=setting, **values)
+        jaxnets.predict(directories[0], setting=setting, **values)
         return
     with tempfile.TemporaryDirectory() as folder:
-        predict(directories[0], setting=setting, out=Path(folder, "predictions.csv"), **values)
+        jaxnets.predict(directories[0], setting=setting, out=Path(folder, "predictions.csv"), **values)
         # As bytes, so that it is UTF-8 whatever the terminal's encoding.
         with Path(folder, "predictions.csv").open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)

@@ -38,6 +38,7 @@ def run(args: Sequence[str]) -> None:
     from jaxnets.report import export, scoreboard
     from jaxnets.report.overview import overview
 
+    jaxnets.enable_compilation_cache()
     stored = jaxnets.load(directory, model=values.get("model"), loss=values.get("loss"))
     width = min(100, shutil.get_terminal_size().columns)
     print(scoreboard.settings(overview(stored)))

@@ -15,7 +15,7 @@ from jaxtyping import Bool, Int, PyTree
 from jaxnets.core.examples import Examples
 from jaxnets.core.status import Status
 from jaxnets.engine import mesh, pacing, packing, plan, programs, shelf
-from jaxnets.engine.curves import CURVES
+from jaxnets.engine.curves import CURVES, padded
 from jaxnets.engine.member import Identity
 from jaxnets.engine.memory import Demand
 from jaxnets.engine.packing import EMPTY
@@ -72,9 +72,8 @@ class Cohort:
         workers: Workers,
     ) -> None:
         self._identities, self._splits, self._asked, self._workers = identities, splits, asked, workers
-        points, members = len(recorded_epochs), len(identities.seed)
-        # Padded to a power of two, so that most changes of `epochs` find their program compiled.
-        marks = np.pad(recorded_epochs, (0, (1 << (points - 1).bit_length()) - points), "edge")
+        members = len(identities.seed)
+        marks = padded(recorded_epochs, members)
         self._shared = programs.Shared(splits["train"], splits.get("val"), workers.share(marks))
         self.survey = Survey(identities, splits["train"])
         curves: Any = jax.ShapeDtypeStruct((len(marks), len(CURVES) if "val" in splits else 1), splits["train"].dtype)
@@ -257,7 +256,7 @@ class Cohort:
 
     def _rearrange(self) -> None:
         pace, running, epoch = self.pace, self._running(), self._epoch()
-        if pacing.has_settled(running, pace.began) and not pace.coming:
+        if pacing.has_settled(running, pace.began) and not (pace.coming or self._asked.steady):
             self._replan(running, epoch)
         if pace.coming and epoch >= pace.coming_at:
             self._present = self._choose(pace.coming)

@@ -7,6 +7,7 @@ CURVES = ("train_loss", "val_loss", "val_error")
 
 _MOST_DENSE, _LEAST_DENSE = 512, 2
 _POINTS_IN_A_RUN = 4_000_000
+_USUAL_POINTS, _SPARE_POINTS = 256, 2**21
 
 
 def recorded_epochs(epochs: int, members: int) -> Int[np.ndarray, " points"]:
@@ -23,6 +24,12 @@ def recorded_epochs(epochs: int, members: int) -> Int[np.ndarray, " points"]:
         if dense == _LEAST_DENSE or (len(marks) + 1) * members <= _POINTS_IN_A_RUN:
             return np.array([*marks, epochs], np.int32)
         dense //= 2
+
+
+def padded(marks: Int[np.ndarray, " points"], members: int) -> Int[np.ndarray, " more"]:
+    """To a round length, so that most changes of `epochs` find their programs compiled."""
+    least = _USUAL_POINTS if _USUAL_POINTS * members <= _SPARE_POINTS else 1
+    return np.pad(marks, (0, max(least, 1 << (len(marks) - 1).bit_length()) - len(marks)), "edge")
 
 
 def at_other_epochs(

@@ -17,11 +17,13 @@ from jaxnets.kernels.cost import Cost
 from jaxnets.kernels.layouts import Layout, LayoutName
 
 _VECTOR = 8
-# Lanes win while the batch is too short to vectorise along and a step's largest product has at most this
-# many multiply-adds. A batch of one gives way sooner, as XLA has a good matrix-vector kernel.
-_LANES_BATCH, _LANES_PRODUCT, _LANES_ONLINE_PRODUCT, _FEWEST_LANES = 32, 2048, 320, 3
-# Below 128, as strides of a large power of two collide in the cache.
-_MOST_LANES, _MOST_VMAPPED = 120, 32
+# Lanes spare each member the start of a matrix kernel for each product, but then do less a second. They win up to
+# this much work a product, or this much for each lane if there are few, and while LLVM can unroll the sums.
+_LANES_WORK, _WORK_A_LANE, _LANES_SUM = 12_000, 500, 256
+# With one vector of members, they win only on these batches.
+_ONE_VECTOR_BATCHES = range(2, 17)
+# Below 128, as strides of a large power of two collide in the cache. Under 40 lanes, some loops stay scalar.
+_MOST_LANES, _MOST_HEAVY_LANES, _MOST_VMAPPED = 120, 72, 32
 # Elements in a group's largest array: the share of a core's cache, or of a chip's memory, that one may take.
 _CPU_ARRAY, _ACCELERATOR_ARRAY = 2**16, 2**27
 _CPU_SCORING = 2**19
@@ -37,13 +39,14 @@ class Plan:
 
     `layout` is "lanes", "vmap" or "single"; `width` is the members in a group; `workers` is how many
     groups run at once on one device, which also suits a machine shared with other jobs; `devices` is how
-    many are used.
+    many are used. With `steady`, groups keep their width as members finish, so no more programs are compiled.
     """
 
     layout: LayoutName | None = None
     width: int | None = None
     workers: int | None = None
     devices: int | None = None
+    steady: bool = False
 
     def __post_init__(self) -> None:
         if self.layout is not None:
@@ -72,7 +75,7 @@ class Execution(NamedTuple):
 
     blueprint: Blueprint
     width: int
-    compiler_options: tuple[tuple[str, str], ...]
+    compiler_options: tuple[tuple[str, str | bool], ...]
     #: The stretches in an epoch, and a group's seconds for an epoch.
     stretches: int
     epoch_seconds: float
@@ -135,9 +138,13 @@ def choose(workload: Workload, members: int, workers: int, asked: Plan, grid: Me
 
 
 def _suits_lanes(workload: Workload, members_a_worker: float, platform: str) -> bool:
-    most = _LANES_PRODUCT if workload.batch > 1 else _LANES_ONLINE_PRODUCT
-    is_tiny = workload.batch <= _LANES_BATCH and workload.step.largest_product <= most
-    return platform == "cpu" and is_tiny and not workload.step.loops and members_a_worker >= _FEWEST_LANES
+    step, lanes = workload.step, _VECTOR * math.ceil(members_a_worker / _VECTOR)
+    if platform != "cpu" or step.loops or step.longest_sum > _LANES_SUM or members_a_worker <= 1:
+        return False
+    if lanes == _VECTOR and workload.batch not in _ONE_VECTOR_BATCHES:
+        return False
+    most = min(_LANES_WORK, _WORK_A_LANE * lanes) * (members_a_worker / lanes) ** 2
+    return step.products + step.elements <= most * max(1, step.product_count)
 
 
 def _width(name: str, cost: Cost, members: int, workers: int, platform: str) -> int:
@@ -146,7 +153,7 @@ def _width(name: str, cost: Cost, members: int, workers: int, platform: str) -> 
     if platform != "cpu":
         widest = _ACCELERATOR_ARRAY // cost.largest_array
     elif name == "lanes":
-        widest = _MOST_LANES
+        widest = _MOST_LANES if cost.largest_array * _MOST_LANES <= 2 * _CPU_ARRAY else _MOST_HEAVY_LANES
     else:
         widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array, backend.widest_cpu_group(cost.largest_product))
     groups = workers * math.ceil(members / max(1, widest) / workers)

@@ -1,7 +1,6 @@
 """What both estimators share: from hyper-parameters to a call of `train`."""
 
 import dataclasses
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,7 +20,6 @@ from jaxnets.core.errors import SetupError, suggest
 from jaxnets.core.sweeps import expand
 from jaxnets.data import from_arrays
 from jaxnets.engine.plan import Plan
-from jaxnets.kernels import backend
 from jaxnets.run.results import Run
 
 #: With fewer rows, the default validation set would be too small to say when to stop.
@@ -29,7 +27,6 @@ FEWEST_ROWS_TO_VALIDATE = 100
 #: Kept as they are. Anything else becomes the first.
 INPUT_TYPES = (np.float64, np.float32)
 _SETTINGS = flags.MODEL | flags.LOSS | flags.OPTIMIZER | flags.SCHEDULE | flags.TRAINING
-_WIDEST_CPU_GROUP = 32
 
 Outputs = Float[np.ndarray, "examples outputs"]
 
@@ -85,7 +82,8 @@ class NetEstimator(BaseEstimator):
             seeds=seeds,
             first_seed=first_seed,
             precision=self.precision,
-            plan=_steady_plan(seeds),
+            # Narrower groups would differ from fit to fit, and a search makes many fits.
+            plan=Plan(steady=True),
             **self._train_arguments(),
         ).record
         # A run fresh from training holds the data, which must not go along when the estimator is saved.
@@ -119,10 +117,3 @@ class NetEstimator(BaseEstimator):
     def _moments(self, x: Any) -> tuple[Outputs, Outputs]:
         check_is_fitted(self)
         return self.ensemble_.moments(validate_data(self, x, dtype=INPUT_TYPES, reset=False))
-
-
-def _steady_plan(seeds: int) -> Plan:
-    """Left to itself, the engine compiles narrower groups as members stop, which differs from fit to fit."""
-    share = math.ceil(seeds / max(backend.workers(), len(backend.devices())))
-    groups = math.ceil(share / _WIDEST_CPU_GROUP) if backend.platform() == "cpu" else 1
-    return Plan(width=math.ceil(share / groups))

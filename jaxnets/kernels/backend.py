@@ -75,7 +75,7 @@ def widest_cpu_group(largest_product: float) -> float:
     return _YNN_SPREADS_FROM // max(1, largest_product)
 
 
-def compiler_options(layout: "Layout", largest_product: float, *, spread: bool) -> dict[str, str]:
+def compiler_options(layout: "Layout", largest_product: float, *, spread: bool) -> dict[str, str | bool]:
     """XLA options for a group's programs. With `spread`, single operations may use several cores."""
     if layout.platform != "cpu":
         return {}
@@ -88,7 +88,11 @@ def compiler_options(layout: "Layout", largest_product: float, *, spread: bool) 
         # In JAX 0.10 this drops optimization barriers before fusion, where `cpu.tuned` needs them.
         "cse_barrier_expander": BEFORE_JAX_0_11,
     }
-    options = {"xla_disable_hlo_passes": ",".join(name for name, skipped in skipped_passes.items() if skipped)}
+    options: dict[str, str | bool] = {
+        "xla_disable_hlo_passes": ",".join(name for name, skipped in skipped_passes.items() if skipped),
+        # Without it, each step copies the weights that it both reads and updates.
+        "xla_cpu_copy_insertion_use_region_analysis": True,
+    }
     if on_lanes or (not BEFORE_JAX_0_11 and largest_product >= _EIGEN_PAYS_FROM):
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
     return options

@@ -33,6 +33,9 @@ class Cost(NamedTuple):
     #: Elements written by all other operations, and the size of the largest array written.
     elements: float
     largest_array: float
+    #: How many products there are, and the most terms that one sums.
+    product_count: int = 0
+    longest_sum: int = 0
     #: Whether it holds a loop, and whether it calls a factorisation.
     loops: bool = False
     factors: bool = False
@@ -46,7 +49,7 @@ class Cost(NamedTuple):
 def survey(program: core.ClosedJaxpr) -> Cost:
     """Add up a traced program. A scan counts at its length; any other loop or branch counts once."""
     products, arrays = [(0, 1)], [(0, 1)]
-    names = set()
+    names, sums = set(), []
     for equation, repeats in _equations(program.jaxpr, 1):
         names.add(equation.primitive.name)
         if list(core.jaxprs_in_params(equation.params)):
@@ -54,7 +57,8 @@ def survey(program: core.ClosedJaxpr) -> Cost:
         size = sum(math.prod(getattr(result.aval, "shape", ())) for result in equation.outvars)
         if equation.primitive.name == "dot_general":
             (summed, _), _ = equation.params["dimension_numbers"]
-            products.append((size * math.prod(shape_of(equation.invars[0])[axis] for axis in summed), repeats))
+            sums.append(math.prod(shape_of(equation.invars[0])[axis] for axis in summed))
+            products.append((size * sums[-1], repeats))
         if equation.primitive.name not in _FREE:
             arrays.append((size, repeats))
     return Cost(
@@ -62,6 +66,8 @@ def survey(program: core.ClosedJaxpr) -> Cost:
         max(products)[0],
         sum(size * repeats for size, repeats in arrays),
         max(arrays)[0],
+        len(sums),
+        max(sums, default=0),
         loops=bool(names & LOOPS.keys()),
         factors=bool(names & _FACTORISATIONS),
     )

@@ -10,7 +10,7 @@ from jax.extend import core
 from jaxnets.kernels import backend, cost, rewrite
 
 _TRANSCENDENTAL = frozenset({"exp", "expm1", "log", "log1p", "logistic", "tanh"})
-_UNROLLED_UP_TO = 32
+_UNROLLED_UP_TO, _FEW_TERMS, _THIN_BATCH, _FENCED_FROM = 32, 8, 4, 128
 # `_backward` and `_forward` below, for stacks of matrices.
 _STACKED_BACKWARD, _STACKED_FORWARD = (((1,), (1,)), ((0,), (0,))), (((2,), (1,)), ((0,), (0,)))
 # A larger matrix is slow to transpose.
@@ -26,7 +26,7 @@ def stored(array: Any, read_by: Any = None) -> Any:
     XLA compiles a loop that touches under a kilobyte as one kernel, and fails on a fence inside that. So a
     small array is left alone, unless what it is `read_by` is large. On other devices all are, as fusing pays there.
     """
-    is_large = (array if read_by is None else read_by).size >= 128
+    is_large = (array if read_by is None else read_by).size >= _FENCED_FROM
     return _fence(array) if is_large and backend.platform() == "cpu" else array
 
 
@@ -46,6 +46,8 @@ def tuned(equation: core.JaxprEqn, inputs: list[Any], *, in_loop: bool = False) 
         shape = rewrite.shape_of(equation.outvars[0])
         if len(shape) > 1 and 1 < shape[-1] <= _UNROLLED_UP_TO:
             return [_flat(equation, *inputs)]
+    elif name == "reduce_sum" and equation.params["axes"] == (1,) and _suits_ones(*inputs):
+        return [inputs[0] @ _fence(jnp.ones(inputs[0].shape[1], inputs[0].dtype))]
     elif name in rewrite.LOOPS:
         equation = rewrite.with_bodies_replayed(equation, functools.partial(tuned, in_loop=True))
         if name == "scan" and not in_loop and _is_worth_unrolling(equation):
@@ -64,8 +66,15 @@ def _is_worth_unrolling(scan: core.JaxprEqn) -> bool:
     return is_small and 0 < length * len(body.eqns) <= _MOST_UNROLLED_EQUATIONS
 
 
+def _suits_ones(rows: Any) -> bool:
+    """A product with ones sums rows, as for a bias's gradient, several times as fast as a reduction does."""
+    return rows.ndim == 2 and rows.dtype.kind == "f" and rows.shape[1] > _THIN_BATCH and rows.size >= _FENCED_FROM
+
+
 def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
     """`weight @ columns`."""
+    if 0 < len(columns) <= _FEW_TERMS and columns.shape[1] > _THIN_BATCH:
+        return stored(_outer_products(weight, columns))
     if _is_thin(columns.shape[1], weight.size):
         results = [_fence(_product(equation, weight, column, 1, 0)) for column in _fence(columns.T)]
         return _fence(jnp.stack(results, 1))
@@ -74,6 +83,10 @@ def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
 
 def _backward(equation: core.JaxprEqn, deltas: Any, weight: Any) -> Any:
     """`deltas.T @ weight`, which reverse mode goes on to transpose."""
+    if 0 < len(weight) <= _FEW_TERMS and deltas.shape[1] > _THIN_BATCH:
+        return stored(_outer_products(weight.T, deltas)).T
+    if deltas.shape[1] == 1:
+        return _product(equation, deltas, weight, 0, 0)
     if _is_thin(deltas.shape[1], weight.size):
         return _fence(jnp.stack([_fence(_product(equation, delta, weight, 0, 0)) for delta in _fence(deltas.T)]))
     # Summing over the left's first axis misses YNNPACK's kernel; a real copy of the transpose does not.
@@ -84,19 +97,25 @@ def _backward(equation: core.JaxprEqn, deltas: Any, weight: Any) -> Any:
 
 def _gradient(equation: core.JaxprEqn, deltas: Any, columns: Any) -> Any:
     """`deltas @ columns.T`."""
-    if _is_thin(deltas.shape[1], len(deltas) * len(columns)):
-        # These outer products fuse into the update, so the gradient is never stored.
-        deltas, rows = _fence(deltas), _fence(columns.T)
-        return sum(deltas[:, k, None] * row[None] for k, row in enumerate(rows))
+    batch, weights = deltas.shape[1], len(deltas) * len(columns)
+    if _is_thin(batch, weights) or (1 < batch <= _FEW_TERMS and len(columns) > _UNROLLED_UP_TO):
+        # This fuses into the update, so the gradient is never stored.
+        return _outer_products(deltas, columns.T)
     if _suits_eigen(*columns.shape):
         # Missing YNNPACK's kernel on purpose.
         return _product(equation, _fence(deltas.T), columns.T, 0, 0)
     return _product(equation, deltas, columns, 1, 1)
 
 
+def _outer_products(left: Any, right: Any) -> Any:
+    """`left @ right` as one plain loop, which beats a matrix kernel when there are few terms to sum."""
+    left, right = stored(left, right), stored(right.reshape(-1)).reshape(right.shape)
+    return functools.reduce(jnp.add, (left[:, term, None] * row[None] for term, row in enumerate(right)))
+
+
 def _is_thin(batch: int, weights: int) -> bool:
     """A batch this short leaves a matrix kernel's registers mostly empty; taking it an example at a time is faster."""
-    return 1 < batch <= 4 and weights >= 256
+    return 1 < batch <= _THIN_BATCH and weights >= 256
 
 
 def _summing(left_axis: int, right_axis: int) -> Any:

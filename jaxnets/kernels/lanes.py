@@ -6,6 +6,7 @@ enough, because most batching rules move the axis back to the front.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,13 +17,15 @@ from jax.extend import core
 from jaxtyping import Array
 
 from jaxnets.kernels import rewrite
+from jaxnets.kernels.cpu import stored
 
 _ELEMENTWISE = frozenset(
     "abs add add_any and clamp convert_element_type copy cos div eq erf exp expm1 ge gt integer_pow "  # noqa: SIM905
     "is_finite le log log1p logistic lt max min mul ne neg not or pow rem rsqrt select_n shift_left "
     "shift_right_logical sign sin sqrt square stop_gradient sub tanh xor".split()
 )
-_REDUCTIONS = frozenset({"reduce_sum", "reduce_max", "reduce_min", "reduce_and", "reduce_or"})
+_REDUCTIONS = frozenset({"reduce_max", "reduce_min", "reduce_and", "reduce_or"})
+_TERMS, _MOST_PARTS = 16, 16
 
 
 class _Laned(NamedTuple):
@@ -58,6 +61,8 @@ def _handle(width: int, equation: core.JaxprEqn, inputs: list[Any]) -> list[Any]
     elif name == "dot_general":
         left, right = (_spread(value, width) for value in inputs)
         results = [_product(left, right, params["dimension_numbers"])]
+    elif name == "reduce_sum":
+        results = [_sum(inputs[0].array, params["axes"])]
     elif name in _REDUCTIONS:
         results = rewrite.bind(equation, [inputs[0].array])
     elif name == "broadcast_in_dim":
@@ -67,15 +72,23 @@ def _handle(width: int, equation: core.JaxprEqn, inputs: list[Any]) -> list[Any]
         results = [lax.transpose(inputs[0].array, (*params["permutation"], len(shape)))]
     elif name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
         results = [inputs[0].array.reshape(*shape, width)]
+    elif name == "gather":
+        results = [_onto_lanes(rows) for rows in _by_vmap(equation, inputs, 0)]
     else:
-        results = _by_vmap(equation, inputs)
+        results = _by_vmap(equation, inputs, -1)
     return [_Laned(result) for result in results]
 
 
-def _by_vmap(equation: core.JaxprEqn, inputs: list[Any]) -> list[Array]:
+def _by_vmap(equation: core.JaxprEqn, inputs: list[Any], member_axis: int) -> list[Array]:
     axes = [-1 if isinstance(value, _Laned) else None for value in inputs]
     arrays = [value.array if isinstance(value, _Laned) else value for value in inputs]
-    return jax.vmap(lambda *args: rewrite.bind(equation, args), axes, -1)(*arrays)
+    return jax.vmap(lambda *args: rewrite.bind(equation, args), axes, member_axis)(*arrays)
+
+
+def _onto_lanes(rows: Array) -> Array:
+    """A real transpose of a members-first array. Folded into a product, it would make every load a strided one."""
+    flat = stored(stored(rows).reshape(len(rows), -1).T.reshape(-1))
+    return flat.reshape(*rows.shape[1:], len(rows))
 
 
 def _product(left: Array, right: Array, dimension_numbers: Any) -> Array:
@@ -88,5 +101,17 @@ def _product(left: Array, right: Array, dimension_numbers: Any) -> Array:
     summed, common = tuple(range(len(left_summed))), len(left_summed) + len(left_batch)
     left = lax.expand_dims(left, range(left.ndim - 1, left.ndim - 1 + len(right_free)))
     right = lax.expand_dims(right, range(common, common + len(left_free)))
-    # Unrolling this sum by hand is three times slower: XLA then recomputes it inside each consumer.
-    return (left * right).sum(summed)
+    return _sum(left * right, summed)
+
+
+def _sum(terms: Array, axes: tuple[int, ...]) -> Array:
+    """In parts that LLVM unrolls, as only then does it vectorise along the lanes.
+
+    Unrolling by hand is three times slower: XLA then recomputes the sum inside each consumer.
+    """
+    if not axes:
+        return terms
+    *others, axis = sorted(axes, key=terms.shape.__getitem__)
+    parts = jnp.array_split(terms, min(_MOST_PARTS, max(1, math.ceil(terms.shape[axis] / _TERMS))), axis)
+    total = functools.reduce(jnp.add, (lax.reduce_sum(part, (axis,)) for part in parts))
+    return _sum(total, tuple(other - (other > axis) for other in others))
