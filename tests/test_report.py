@@ -188,6 +188,7 @@ def test_the_sweep_shows_each_settings_validation_mean(run):
     axes = report.sweep(swept).axes[0]
     np.testing.assert_allclose(axes.lines[0].get_data(), [means.columns, means.loc[0.9]])
     assert (axes.get_xlabel(), axes.get_ylabel(), axes.get_xscale()) == ("lr", "validation error (%)", "log")
+    assert report.sweep(made_up(run, [{"Width": 1}, {"Width": 2}], 2)).axes[0].get_xlabel() == "Width"
 
 
 def test_under_cross_validation_a_dot_is_a_seed(run):

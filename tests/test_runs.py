@@ -207,6 +207,7 @@ def test_the_interval_is_students_over_the_counted_members(members):
 def test_the_best_setting_ignores_test_scores_and_lucky_survivors():
     summary = pd.DataFrame(
         {
+            "dropped": False,
             "failed": [9, 0, 0, 0],
             "val_error": [0.1, 0.3, 0.2, 0.2],
             "val_loss": [1, 1, 3, 2],

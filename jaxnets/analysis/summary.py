@@ -33,5 +33,5 @@ def ranking(summary: pd.DataFrame) -> np.ndarray:
     comes after all that were not.
     """
     split = "val" if summary["val_error"].notna().any() else "train"
-    order = ["dropped"] * ("dropped" in summary) + ["failed", f"{split}_error", f"{split}_loss"]
+    order = ["dropped", "failed", f"{split}_error", f"{split}_loss"]
     return summary.sort_values(order, kind="stable").index.to_numpy()

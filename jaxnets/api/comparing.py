@@ -6,8 +6,8 @@ from typing import Any
 
 from jaxnets.analysis.comparison import Comparison
 from jaxnets.core.errors import SetupError
+from jaxnets.report.comparing import compare_runs
 from jaxnets.report.contenders import Entry
-from jaxnets.report.table import compare_runs
 from jaxnets.run.ensemble import Ensemble
 from jaxnets.run.results import Run, load
 

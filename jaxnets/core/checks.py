@@ -63,8 +63,9 @@ def choice(name: str, value: Any, known: Collection[str]) -> Any:
     """One of the `known` names, in any letter case."""
 
     def check(one: Any) -> str:
-        if not isinstance(one, str) or one.lower() not in known:
+        spellings = {spelling.lower(): spelling for spelling in known}
+        if not isinstance(one, str) or one.lower() not in spellings:
             raise SetupError(f"{name}={one!r} is unknown; {suggest(str(one), known)}")
-        return one.lower()
+        return one if one in known else spellings[one.lower()]
 
     return each(check, value)

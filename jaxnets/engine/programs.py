@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
@@ -157,7 +158,9 @@ def _stretch_runner(
 
         if steps == 1:
             return take_step(jnp.int32(0), members)
-        return lax.fori_loop(jnp.int32(0), jnp.minimum(length, steps - first), take_step, members)
+        # Unless the count is known when compiling, a GPU reports to the host after every step.
+        count = jnp.minimum(length, steps - first) if steps % length else np.int32(length)
+        return lax.fori_loop(np.int32(0), count, take_step, members)
 
     return run
 

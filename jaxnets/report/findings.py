@@ -7,8 +7,8 @@ from typing import Any
 from jaxnets.analysis import text
 from jaxnets.analysis.text import SPLIT_NAMES, counted
 from jaxnets.analysis.variance import sources_of
+from jaxnets.report.comparing import compare_runs
 from jaxnets.report.overview import Overview, once_per_run, overview
-from jaxnets.report.table import compare_runs
 from jaxnets.run.results import Run
 
 Row = dict[str, Any]

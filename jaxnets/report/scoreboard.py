@@ -6,9 +6,9 @@ import pandas as pd
 
 from jaxnets.analysis import text
 from jaxnets.analysis.text import SPLIT_NAMES
+from jaxnets.report.comparing import compare_runs
 from jaxnets.report.overview import Overview, overview
 from jaxnets.report.sections import MOST_ROWS, Table
-from jaxnets.report.table import compare_runs
 from jaxnets.run.results import Run
 
 
