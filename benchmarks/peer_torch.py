@@ -127,11 +127,11 @@ def _trainer(workload: Workload, members: tuple[int, ...], step: Callable[..., N
 
     def epoch() -> None:
         if workload.batch == workload.examples:
-            return take_step(None)
+            take_step(None)
+            return
         order = torch.rand(*members, workload.examples, device=DEVICE).argsort()
         for rows in order.split(workload.batch, dim=-1):
             take_step(rows)
-        return None
 
     run_epoch = _as_cuda_graph(epoch) if DEVICE == "cuda" else epoch
 

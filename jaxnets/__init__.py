@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jaxnets.run.ensemble import Ensemble
     from jaxnets.run.results import Run, load
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Ensemble",
     "Plan",

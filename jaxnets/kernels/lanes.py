@@ -59,7 +59,9 @@ def _handle(width: int, equation: core.JaxprEqn, inputs: list[Any]) -> list[Any]
     if name in _ELEMENTWISE:
         results = rewrite.bind(equation, [_spread(value, width, shape) for value in inputs])
     elif name == "dot_general":
-        left, right = (_spread(value, width) for value in inputs)
+        # Left to fuse, whatever computes an operand would run again for each term that reads it.
+        operands = (_Laned(stored(value.array)) if isinstance(value, _Laned) else value for value in inputs)
+        left, right = (_spread(value, width) for value in operands)
         results = [_product(left, right, params["dimension_numbers"])]
     elif name == "reduce_sum":
         results = [_sum(inputs[0].array, params["axes"])]
