@@ -212,7 +212,8 @@ def test_truth_tables(name, table):
     assert (x @ 2 ** np.arange(x.shape[1])[::-1]).tolist() == list(range(len(table)))
 
 
-def test_groups_in_an_archive_are_not_passed_over_in_silence(tmp_path):
-    np.savez(tmp_path / "a.npz", x=np.eye(12), y=np.arange(12) % 2, groups=np.arange(12) // 2)
-    with pytest.warns(UserWarning, match=r"'groups' in .* is not used"):
-        jn.data.load(tmp_path / "a.npz")
+def test_groups_in_an_archive_stay_in_one_split(tmp_path):
+    groups = np.arange(60) // 3
+    np.savez(tmp_path / "a.npz", x=groups[:, None] + 0.5, y=np.arange(60) % 2, Groups=groups)
+    data = jn.data.load(tmp_path / "a.npz")
+    assert sum(len(np.unique(data.split(name)[0])) for name in ("train", "val", "test")) == 20

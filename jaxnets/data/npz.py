@@ -2,7 +2,6 @@
 
 import functools
 import re
-import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,16 +12,15 @@ from jaxnets.core import limits
 from jaxnets.core.errors import SetupError
 
 _SPLITS = {"": "", "train": "", "val": "_val", "valid": "_val", "validation": "_val", "test": "_test"}
+_OF_ROWS = ("groups", "times", "weights")
 _ROLES = {
     name: role + suffix
     for stem, role in {"x": "x", "y": "y", "lengths": "lengths", "dydx": "dy_dx", "directions": "directions"}.items()
     for split, suffix in _SPLITS.items()
     for name in (stem + split, split + stem)
-}
+} | {name: name for name in _OF_ROWS}
 # Slopes steer training and are never scored.
 _UNUSED = {role + suffix for role in ("dy_dx", "directions") for suffix in ("_val", "_test")}
-# Passing over these in silence would let a user believe that they split or weigh the rows.
-_PYTHON_ONLY = ("groups", "times", "weights")
 _EXPECTED = "x and y (or x_train and y_train), and optionally x_val, y_val, x_test, y_test, lengths and dy_dx"
 
 
@@ -46,7 +44,7 @@ def _read(path: Path, choose: Callable[[list[str]], dict[str, str]]) -> dict[str
             used = (one for one in archive.zip.infolist() if one.filename.removesuffix(".npy") in keys.values())
             limits.require_room(path, sum(one.file_size for one in used))
             return {role: _sound(archive[key]) for role, key in keys.items()}
-    except (SetupError, Warning):
+    except SetupError:
         raise
     except Exception as error:  # Damage surfaces from zipfile, zlib and NumPy under a dozen types.
         if "allow_pickle" in str(error):
@@ -82,13 +80,11 @@ def _roles(path: Path, keys: list[str]) -> dict[str, str]:
 
 
 def _to_train(path: Path, keys: list[str], is_series: bool) -> dict[str, str]:
-    roles = _roles(path, keys)
+    roles = {role: key for role, key in _roles(path, keys).items() if not (is_series and role in _OF_ROWS)}
     if is_series and roles.keys() not in ({"x"}, {"x", "y"}):
         raise SetupError(f"{path} holds the arrays {keys}; with window, it needs only the series x, and optionally y")
     if not is_series and not {"x", "y"} <= roles.keys():
         raise SetupError(f"{path} holds the arrays {keys}; it needs {_EXPECTED}; or set window if x is a time series")
-    if unused := [key for key in keys if key.lower() in _PYTHON_ONLY]:
-        warnings.warn(f"{unused[0]!r} in {path} is not used; pass it to jaxnets.data.from_arrays", stacklevel=2)
     return roles
 
 
