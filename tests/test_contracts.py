@@ -186,6 +186,12 @@ def test_every_model_lowers_for_cuda_and_tpu_in_true_float32(model_and_data, mon
     assert ("stablehlo.convolution" in text) >= is_images
 
 
+@pytest.mark.parametrize("layout", ["lanes", "single"])
+def test_forced_layouts_lower_for_cuda_and_tpu(layout, data, monkeypatch):
+    # Lanes multiply elementwise, but a member still starts under vmap, with products.
+    assert_lowers_for_accelerators(monkeypatch, NET, data, "sgd", plan=jn.Plan(layout))
+
+
 def test_the_forms_for_accelerators_give_the_results_of_those_for_cpus(monkeypatch):
     data = jn.data.from_arrays(np.random.default_rng(0).normal(size=(40, 6, 6)), np.arange(40) % 3)
     options = {"distortion": jn.distortion(shift=1), "seeds": 3, "epochs": 2, "batch_size": 8}

@@ -210,6 +210,10 @@ def test_the_conclusions_rivals_vary_as_its_setting_does(run):
     errors = np.random.default_rng(0).uniform(0, 0.01, (4, 5)) + np.array([[0.1], [0.2], [0.3], [0.4]])
     said = report.conclusion(made_up(run, settings, 5, val_error=errors, test_error=errors))
     assert "lr=0.1 vary=init+order beats lr=0.2 vary=init+order" in said
+    assert "Predictions still use" not in said
+    assert "Predictions still use" in report.conclusion(
+        made_up(run, settings, 5, val_error=errors, test_error=errors[::-1])
+    )
 
 
 def test_a_setting_that_was_dropped_is_not_called_best(run):

@@ -43,6 +43,10 @@ def test_intervals_cover_normal_scores_as_often_as_they_claim(seeds):
     assert all(0.93 <= share <= 0.97 for share in found.values()), found
 
 
+def test_four_seeds_give_no_interval_for_the_interquartile_mean():
+    np.testing.assert_array_equal(intervals.interquartile_mean(np.array([[1.0, 2, 2, 9]])), [[2], [NAN], [NAN]])
+
+
 @pytest.mark.parametrize(("seeds", "documented"), [(5, 0.56), (20, 0.945), (100, 0.94)])
 def test_the_means_interval_covers_less_on_two_peaks(seeds, documented):
     errors = np.random.default_rng(seeds).choice(XOR_ERRORS, (10_000, seeds))

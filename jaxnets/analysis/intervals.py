@@ -91,7 +91,8 @@ def interquartile_mean(values: Scores) -> Estimate:
     kept = count - 2 * cut
     _, _, variance = moments(np.clip(ordered, _at(ordered, cut)[:, None], _at(ordered, count - 1 - cut)[:, None]))
     error = np.sqrt(variance * (count - 1) / (kept * (kept - 1)))
-    return around(_trimmed_mean(ordered, count, cut), t_margin(error, kept - 1))
+    # Of four values it keeps two, whose gap says next to nothing of the spread.
+    return around(_trimmed_mean(ordered, count, cut), np.where(count == 4, np.nan, t_margin(error, kept - 1)))
 
 
 @quietly()

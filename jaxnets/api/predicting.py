@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.naming import IN_PYTHON
 from jaxnets.data.coding import Coding
 from jaxnets.data.new_inputs import NewRows, read_new
 from jaxnets.data.sequences import real_steps
@@ -79,7 +80,8 @@ def predict(
 def _choose(run: Run, setting: dict[str, Any], parts: dict[str, Any], seed: int | None, fold: int | None) -> Ensemble:
     """A model or loss that is named also chooses, if the run has several."""
     for kind, name in parts.items():
-        if isinstance(name, str) and {one[kind] for one in run.record.settings} != {name}:
+        nameable = {one[kind] for one in run.record.settings if not one[kind].startswith(IN_PYTHON)}
+        if isinstance(name, str) and nameable and {one[kind] for one in run.record.settings} != {name}:
             setting.setdefault(kind, name)
     try:
         ensemble = run.select(**setting) if setting else run.best()

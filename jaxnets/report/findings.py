@@ -65,7 +65,10 @@ def _rivals(run: Run, view: Overview) -> Iterator[str]:
     varied = [setting.get("vary") for setting in view.record.settings]
     rivals = [at for at, one in enumerate(varied) if one == varied[view.featured] and at != view.featured]
     if rivals and len(view.record.seeds) > 1:
-        yield compare_runs([run], among=[view.featured, *rivals]).sentence
+        comparison = compare_runs([run], among=[view.featured, *rivals])
+        yield comparison.sentence
+        if (comparison.table["verdict"] == "b better").any() and view.judging_split != view.choosing_split:
+            yield "Predictions still use the best on validation data, as choosing by the test score would flatter it."
     if elsewhere := int(view.summary["failed"].sum() - view.summary["failed"][view.featured]):
         yield f"At other settings, {counted(elsewhere, 'seed')} diverged."
 
@@ -88,7 +91,8 @@ def _ensemble(view: Overview, row: Row) -> Iterator[str]:
         yield f"The standard deviation over seeds is {_amount(view, row['std'], gap=True)}."
     if not math.isnan(row["ensemble"]):
         name = view.score_name(row["score"], unit=False)
-        who = ", each example being answered by those that had it in that split" * view.splits_differ
+        who = ", where each example is answered by the members that held it out"
+        who *= view.splits_differ and view.judging_split != "train"
         yield f"Averaged into one ensemble, the members have a {name} of {_amount(view, row['ensemble'])}{who}."
 
 

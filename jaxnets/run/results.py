@@ -184,10 +184,10 @@ class Run:
         section = flags.MODEL if kind == "model" else flags.LOSS
         from_python = any(str(setting.get(option)).startswith(IN_PYTHON) for option in section)
         if from_python or (":" in name and name not in self._parts):
-            how = "..." if from_python else repr(name)
+            how, where = ("...", " from Python") if from_python else (repr(name), "")
             raise SetupError(
                 f"this run's {kind} is {name}, which a directory cannot hold; "
-                f"pass it with the same options, as in load(directory, {kind}={how})"
+                f"pass it{where} with the same options, as in load(directory, {kind}={how})"
             )
         values = {option: flags.parse(option, str(setting[option])) for option in section if option in setting}
         return resolve(expand(assemble.build(kind, values))[0])

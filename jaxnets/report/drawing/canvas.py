@@ -56,7 +56,10 @@ def add_legend(figure: Figure, handles: Sequence[Any], labels: Iterable[Any], ti
 def name_ticks(axis: Axis, names: Sequence[Any], most: int = 20) -> None:
     """A name at each whole number, or at evenly spaced ones if there are too many."""
     places = range(0, len(names), -(-len(names) // most))
-    texts = [literal(names[place], 18) for place in places]
+    # Names that differ only in their middle need more room.
+    for longest in (18, 26, 34):
+        if len(set(texts := [literal(names[place], longest) for place in places])) == len(texts):
+            break
     is_crowded = axis.axis_name == "x" and len(texts) * (max(map(len, texts)) + 1) > 38  # type: ignore[attr-defined]
     slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axis.set_ticks(places, texts, fontsize=9, **slant)

@@ -94,6 +94,7 @@ def _frame(axes: Axes, bands: Float[np.ndarray, "3 points"]) -> None:
     if canvas.spans_decades(np.array([low, high])):
         axes.set_ylim(low / 1.2, high * 1.2)
         canvas.make_logarithmic(axes, "y")
+        axes.set_ylabel(f"{axes.get_ylabel()}, log scale")
     else:
         margin = 0.05 * (high - low) or 0.05 * abs(high) or 1
         axes.set_ylim(low - margin, high + margin)
