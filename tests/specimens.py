@@ -18,8 +18,6 @@ FIXTURES = Path(__file__).parent / "fixtures"
 #: XLA options that compile four times as fast, and those that undo them.
 QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_parallel_codegen_split_count": 1}
 AS_FOR_USERS = {"xla_backend_optimization_level": 3}
-if jax.__version_info__ < (0, 11):
-    QUICKLY["xla_cpu_use_fusion_emitters"], AS_FOR_USERS["xla_cpu_use_fusion_emitters"] = False, True
 
 
 def flat(ensemble):

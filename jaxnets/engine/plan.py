@@ -127,7 +127,7 @@ def choose(workload: Workload, members: int, workers: int, asked: Plan, grid: Me
     rows_in_cache = (_CPU_SCORING if platform == "cpu" else _ACCELERATOR_ARRAY) // workload.example_array
     scoring_rows = 32 if name == "lanes" else min(256, max(16, rows_in_cache))
     spread = math.ceil(members / width) < workers and step_seconds > _SPREAD_FROM_SECONDS
-    options = backend.compiler_options(layout, cost.largest_product, spread=spread)
+    options = backend.compiler_options(layout, cost, spread=spread)
     return Execution(
         Blueprint(layout, stretch_steps, scoring_rows, grid),
         width * rows,
@@ -155,6 +155,6 @@ def _width(name: str, cost: Cost, members: int, workers: int, platform: str) -> 
     elif name == "lanes":
         widest = _MOST_LANES if cost.largest_array * _MOST_LANES <= 2 * _CPU_ARRAY else _MOST_HEAVY_LANES
     else:
-        widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array, backend.widest_cpu_group(cost.largest_product))
+        widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array)
     groups = workers * math.ceil(members / max(1, widest) / workers)
     return unit * math.ceil(members / groups / unit)

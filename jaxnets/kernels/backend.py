@@ -1,7 +1,6 @@
 """What the backend is, and how programs are compiled for it."""
 
 import contextlib
-import math
 import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,12 +11,12 @@ import platformdirs
 from jaxnets.core.limits import host_memory_bytes
 
 if TYPE_CHECKING:
+    from jaxnets.kernels.cost import Cost
     from jaxnets.kernels.layouts import Layout
 
-BEFORE_JAX_0_11 = jax.__version_info__ < (0, 11)
-# From JAX 0.11, YNNPACK spreads a group's product over threads from about this many multiply-adds, which
-# costs more than it gains when every core is busy. Eigen does not, but is slow to start on each member.
-_YNN_SPREADS_FROM, _EIGEN_PAYS_FROM = 200_000, 50_000
+# YNNPACK starts sooner on a product, and Eigen is faster from about this many multiply-adds, unless rows are a
+# multiple of this long, and so collide in the cache.
+_EIGEN_PAYS_FROM, _COLLIDING_STRIDE = 2**20, 1024
 
 
 def platform() -> str:
@@ -68,14 +67,7 @@ def one_blas_thread() -> contextlib.AbstractContextManager[object]:
     return threadpoolctl.threadpool_limits(1, "blas")
 
 
-def widest_cpu_group(largest_product: float) -> float:
-    """The most members that a vmapped group can have before its products slow down."""
-    if BEFORE_JAX_0_11 or largest_product >= _EIGEN_PAYS_FROM:
-        return math.inf
-    return _YNN_SPREADS_FROM // max(1, largest_product)
-
-
-def compiler_options(layout: "Layout", largest_product: float, *, spread: bool) -> dict[str, str | bool]:
+def compiler_options(layout: "Layout", step: "Cost", *, spread: bool) -> dict[str, str | bool]:
     """XLA options for a group's programs. With `spread`, single operations may use several cores."""
     if layout.platform != "cpu":
         return {}
@@ -85,17 +77,16 @@ def compiler_options(layout: "Layout", largest_product: float, *, spread: bool) 
         "cpu-parallel-task-assigner": not spread,
         # Lanes need XLA's plain loops for their sums: one pass, vectorised along the members.
         "tree_reduction_rewriter": on_lanes,
-        # In JAX 0.10 this drops optimization barriers before fusion, where `cpu.tuned` needs them.
-        "cse_barrier_expander": BEFORE_JAX_0_11,
     }
-    options: dict[str, str | bool] = {
+    collides = any(stride % _COLLIDING_STRIDE == 0 for stride in step.strides)
+    uses_ynnpack = not on_lanes and (step.largest_product < _EIGEN_PAYS_FROM or collides)
+    return {
         "xla_disable_hlo_passes": ",".join(name for name, skipped in skipped_passes.items() if skipped),
         # Without it, each step copies the weights that it both reads and updates.
         "xla_cpu_copy_insertion_use_region_analysis": True,
+        # Its fusions of sums and elementwise work are slower than XLA's own loops.
+        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT" if uses_ynnpack else "",
     }
-    if on_lanes or (not BEFORE_JAX_0_11 and largest_product >= _EIGEN_PAYS_FROM):
-        options["xla_cpu_experimental_ynn_fusion_type"] = ""
-    return options
 
 
 def run_once_options() -> dict[str, int]:

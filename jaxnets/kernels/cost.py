@@ -36,6 +36,8 @@ class Cost(NamedTuple):
     #: How many products there are, and the most terms that one sums.
     product_count: int = 0
     longest_sum: int = 0
+    #: The length of a row in each operand of the largest.
+    strides: tuple[int, ...] = ()
     #: Whether it holds a loop, and whether it calls a factorisation.
     loops: bool = False
     factors: bool = False
@@ -49,7 +51,7 @@ class Cost(NamedTuple):
 def survey(program: core.ClosedJaxpr) -> Cost:
     """Add up a traced program. A scan counts at its length; any other loop or branch counts once."""
     products, arrays = [(0, 1)], [(0, 1)]
-    names, sums = set(), []
+    names, sums, strides = set(), [], {}
     for equation, repeats in _equations(program.jaxpr, 1):
         names.add(equation.primitive.name)
         if list(core.jaxprs_in_params(equation.params)):
@@ -59,6 +61,7 @@ def survey(program: core.ClosedJaxpr) -> Cost:
             (summed, _), _ = equation.params["dimension_numbers"]
             sums.append(math.prod(shape_of(equation.invars[0])[axis] for axis in summed))
             products.append((size * sums[-1], repeats))
+            strides[size * sums[-1]] = tuple(row for atom in equation.invars for row in shape_of(atom)[-1:])
         if equation.primitive.name not in _FREE:
             arrays.append((size, repeats))
     return Cost(
@@ -68,6 +71,7 @@ def survey(program: core.ClosedJaxpr) -> Cost:
         max(arrays)[0],
         len(sums),
         max(sums, default=0),
+        strides.get(max(products)[0], ()),
         loops=bool(names & LOOPS.keys()),
         factors=bool(names & _FACTORISATIONS),
     )

@@ -46,8 +46,9 @@ def tuned(equation: core.JaxprEqn, inputs: list[Any], *, in_loop: bool = False) 
         shape = rewrite.shape_of(equation.outvars[0])
         if len(shape) > 1 and 1 < shape[-1] <= _UNROLLED_UP_TO:
             return [_flat(equation, *inputs)]
-    elif name == "reduce_sum" and equation.params["axes"] == (1,) and _suits_ones(*inputs):
-        return [inputs[0] @ _fence(jnp.ones(inputs[0].shape[1], inputs[0].dtype))]
+    elif name == "reduce_sum" and _suits_ones(*inputs, equation.params["axes"]):
+        rows = inputs[0].reshape(len(inputs[0]), -1)
+        return [rows @ _fence(jnp.ones(rows.shape[1], rows.dtype))]
     elif name in rewrite.LOOPS:
         equation = rewrite.with_bodies_replayed(equation, functools.partial(tuned, in_loop=True))
         if name == "scan" and not in_loop and _is_worth_unrolling(equation):
@@ -66,9 +67,10 @@ def _is_worth_unrolling(scan: core.JaxprEqn) -> bool:
     return is_small and 0 < length * len(body.eqns) <= _MOST_UNROLLED_EQUATIONS
 
 
-def _suits_ones(rows: Any) -> bool:
+def _suits_ones(rows: Any, axes: tuple[int, ...]) -> bool:
     """A product with ones sums rows, as for a bias's gradient, several times as fast as a reduction does."""
-    return rows.ndim == 2 and rows.dtype.kind == "f" and rows.shape[1] > _THIN_BATCH and rows.size >= _FENCED_FROM
+    sums_rows = rows.ndim > 1 and axes == tuple(range(1, rows.ndim)) and rows.dtype.kind == "f"
+    return sums_rows and rows.size >= _FENCED_FROM and rows.size > _THIN_BATCH * len(rows)
 
 
 def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
@@ -101,9 +103,6 @@ def _gradient(equation: core.JaxprEqn, deltas: Any, columns: Any) -> Any:
     if _is_thin(batch, weights) or (1 < batch <= _FEW_TERMS and len(columns) > _UNROLLED_UP_TO):
         # This fuses into the update, so the gradient is never stored.
         return _outer_products(deltas, columns.T)
-    if _suits_eigen(*columns.shape):
-        # Missing YNNPACK's kernel on purpose.
-        return _product(equation, _fence(deltas.T), columns.T, 0, 0)
     return _product(equation, deltas, columns, 1, 1)
 
 
@@ -125,11 +124,6 @@ def _summing(left_axis: int, right_axis: int) -> Any:
 def _product(equation: core.JaxprEqn, left: Any, right: Any, left_axis: int, right_axis: int) -> Any:
     params = equation.params | {"dimension_numbers": _summing(left_axis, right_axis)}
     return rewrite.bind(equation.replace(params=params), [left, right])[0]
-
-
-def _suits_eigen(columns: int, terms: int) -> bool:
-    """YNNPACK loses 10-20% on results of over 512 columns; Eigen does not, unless its strides collide in cache."""
-    return backend.BEFORE_JAX_0_11 and columns > 512 and columns % 256 != 0 and 32 <= terms <= 4096
 
 
 def _flat(equation: core.JaxprEqn, value: Any) -> Any:
