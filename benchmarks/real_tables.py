@@ -40,8 +40,8 @@ def _proben1(path: Path) -> dict[str, Any]:
     """With Prechelt's test rows. His validation rows join the training rows, for each contender to use its own way."""
     lines = path.read_text().splitlines()
     header = {key: int(value) for key, value in (line.split("=") for line in lines[:7])}
-    x, y = np.hsplit(np.loadtxt(lines[7:]), [header["bool_in"] + header["real_in"]])
-    y, tested = y.argmax(1) if header["bool_out"] else y, header["test_examples"]
+    x, outputs = np.hsplit(np.loadtxt(lines[7:]), [header["bool_in"] + header["real_in"]])
+    y, tested = outputs.argmax(1) if header["bool_out"] else outputs, header["test_examples"]
     return {"x": x[:-tested], "y": y[:-tested], "x_test": x[-tested:], "y_test": y[-tested:]}
 
 

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -20,7 +20,6 @@ import jaxnets as jn
 from benchmarks import real_tables
 from benchmarks.table_accuracy import all_cores, peer_error
 
-T = TypeVar("T")
 FOLDS = 5
 _LR, _BATCH, _COLUMNS, _TEXT_COLUMNS, _TRAINING_ROWS = 0.001, 32, 50, 5, 2000
 
@@ -106,7 +105,7 @@ def prepare_report(folder: Path, members: int) -> None:
     jn.train(jn.models.mlp(8), data, rule, seeds=max(1, members // 10), out=folder / "run")
 
 
-def _timed(job: Callable[[], T]) -> tuple[float, T]:
+def _timed[T](job: Callable[[], T]) -> tuple[float, T]:
     began = time.perf_counter()
     result = job()
     return time.perf_counter() - began, result

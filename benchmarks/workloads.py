@@ -25,7 +25,7 @@ class Workload(NamedTuple):
     #: For jaxnets alone: the options of `distortion`, as pairs.
     distortion: tuple[tuple[str, Any], ...] = ()
 
-    def with_members(self, size: str) -> "Workload":
+    def with_members(self, size: str) -> Workload:
         """`size` is a number, or a multiple of the present one, as "32x"."""
         return self._replace(members=int(size.removesuffix("x")) * (self.members if size.endswith("x") else 1))
 

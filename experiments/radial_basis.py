@@ -43,7 +43,7 @@ def experiment(setup: Setup) -> Findings:
     rule = jn.rules.adam(lr=0.03)
     trained = jn.train(jn.models.rbf(9), data, rule, seeds=seeds, batch_size="full", epochs=500, patience=0).best()
     seen, unseen = (jn.probes.hidden_activations(start, points)["layer0"] for points in (x, x_test))
-    readout = LogisticRegression(C=1e4, solver="newton-cholesky")
+    readout = LogisticRegression(alpha=1e-4, solver="newton-cholesky")
     fixed = np.array([1 - readout.fit(one, y).score(other, y_test) for one, other in zip(seen, unseen, strict=True)])
 
     figure, (left, middle, right) = panels(3, height=2.9)

@@ -17,14 +17,18 @@ jax.config.update("jax_num_cpu_devices", 4)
 # Most tests take a few steps on a few rows, so their time is all code generation. XLA's own passes still run.
 # This reaches subprocesses too.
 os.environ["XLA_FLAGS"] = " ".join(f"--{name}={str(value).lower()}" for name, value in QUICKLY.items())
+# The compiler spends a sixth of its time in malloc. This reaches the workers, which start after it.
+os.environ["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=4096:glibc.malloc.top_pad=16777216"
 jax.config.update("jax_traceback_in_locations_limit", 0)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """Keeps the tests out of the user's own cache, and lets subprocesses share compiled programs."""
+def private_cache(tmp_path_factory, worker_id):
+    """Keeps the tests out of the user's own cache. Most of their time is compiling, so the workers share programs."""
+    own = tmp_path_factory.getbasetemp()
+    jn.enable_compilation_cache((own.parent if worker_id != "master" else own) / "programs")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield

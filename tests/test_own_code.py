@@ -16,6 +16,14 @@ from jaxnets import models, probes, rules
 from jaxnets.cli.main import main
 
 
+def test_annotations_may_name_what_only_a_type_checker_imports(data):
+    def misses(targets: Labels, predictions: Labels):
+        return np.mean(targets != predictions)
+
+    members = jn.train("linear", data, metrics=[misses], seeds=1, epochs=1).members
+    assert members["test_misses"][0] == pytest.approx(members["test_error"][0])
+
+
 @pytest.mark.parametrize(("factory", "first"), [(specimens.Linen, "Dense_0"), (specimens.NNX, "first")])
 def test_flax_modules_keep_true_batch_statistics_and_drop_out_only_in_training(factory, first, blobs, tmp_path):
     """The last batch has one example, so statistics of its padding would show."""
@@ -106,7 +114,7 @@ def test_a_sequential_module_drops_out_and_is_not_mistaken_for_another(data, tmp
     run = jn.train(net(jnp.tanh), data, rules.sgd(0.0), seeds=1, epochs=3, out=tmp_path)
     assert run.curves()[["train_loss", "val_loss"]].round(5).nunique().tolist() == [3, 1]
     np.testing.assert_array_equal(jn.load(tmp_path, model=net(jnp.tanh)).predict(data.x), run.predict(data.x))
-    with pytest.raises(jn.SetupError, match="pass it with the same options"):
+    with pytest.raises(jn.SetupError, match="pass it from Python with the same options"):
         jn.load(tmp_path, model=net(jnp.sin)).best()
 
 

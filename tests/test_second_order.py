@@ -55,7 +55,7 @@ def test_each_finds_penalised_logistic_regression_in_chunks(name, blobs, monkeyp
     monkeypatch.setattr(landscape, "_JACOBIAN_ROWS", 48)
     x, y = blobs["x"], blobs["y"]
     run = fit(models.linear(), whole(x, y), rules.OPTIMIZERS[name](weight_decay=0.02), loss="cross_entropy")
-    oracle = LogisticRegression(C=1 / (0.02 * len(x)), tol=1e-12, solver="newton-cg").fit(x, y)
+    oracle = LogisticRegression(alpha=0.02 * len(x), tol=1e-12, solver="newton-cg").fit(x, y)
     np.testing.assert_allclose(run.best().predict_proba(x), oracle.predict_proba(x), atol=1e-5)
     assert run.members["status"][0] == "converged"
     assert (np.diff(run.curves()["train_loss"])[:2] < 0).all()

@@ -131,7 +131,7 @@ def test_weights_give_weighted_least_squares_and_weighted_errors():
 def test_balanced_classes_match_scikit_learn_and_leave_errors_plain():
     x, y = X[:, :1], CLASSES
     run = jn.train("linear", jn.data.from_arrays(x, y, class_weight="balanced", **NOTHING_HELD), "lm", seeds=1)
-    expected = LogisticRegression(C=1e12, class_weight="balanced", tol=1e-10).fit(x, y)
+    expected = LogisticRegression(alpha=1e-12, class_weight="balanced", tol=1e-10).fit(x, y)
     np.testing.assert_allclose(run.best().predict_proba(x), expected.predict_proba(x), atol=1e-4)
     assert run.members["train_error"][0] == pytest.approx((expected.predict(x) != y).mean())
 

@@ -32,10 +32,6 @@ def interval(value: float, low: float, high: float, *, percent: bool) -> str:
     return shown[0] if math.isnan(high) else "{} [{}, {}]".format(*shown)
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
-
-
 def score_name(score: str, *, percent: bool) -> str:
     """As "validation loss". An error that is no percentage is an RMSE."""
     split, _, measure = score.partition("_")

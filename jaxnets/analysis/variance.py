@@ -40,10 +40,10 @@ def variance_by_source(
     others = (frozenset(item for item in setting.items() if item[0] != "vary") for setting in settings)
     group = np.array([numbers.setdefault(options, len(numbers)) for options in others])
     varied: dict[int, set[str]] = {}
-    for number, own in zip(group, sources, strict=True):
+    for number, own in zip(group.tolist(), sources, strict=True):
         varied.setdefault(number, set()).update(own)
     is_lone = np.array([len(own) == 1 for own in sources])
-    is_all = np.array([set(own) == varied[number] for number, own in zip(group, sources, strict=True)])
+    is_all = np.array([set(own) == varied[number] for number, own in zip(group.tolist(), sources, strict=True)])
 
     spread, stopped = intervals.standard_deviation(values), cut_short(columns, len(settings), dropped)
     # An unknown variance leaves its group's shares unknown, since leaving it out would swell the others.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from jaxnets.analysis import text
 from jaxnets.analysis.intervals import ALPHA
+from jaxnets.core.sizes import counted
 
 if TYPE_CHECKING:
     from jaxnets.analysis.comparison import Comparison, Contender
@@ -77,7 +78,7 @@ def notes(
     if (table["difference_low"] == table["difference_high"]).any():
         yield "Where every seed gave the same difference, the interval has no width and p rests on the signs alone."
     if stopped := sum(one.dropped for one in everyone):
-        yield f"Successive halving cut short {text.counted(stopped, 'setting')}, whose scores are not final or tested."
+        yield f"Successive halving cut short {counted(stopped, 'setting')}, whose scores are not final or tested."
 
 
 def _pairing_notes(table: pd.DataFrame, a: "Contender", others: Sequence["Contender"]) -> Iterator[str]:
@@ -95,7 +96,7 @@ def _pairing_notes(table: pd.DataFrame, a: "Contender", others: Sequence["Conten
     if unused:
         lone = np.concatenate([np.asarray(one.scores)[mask] for one, mask in unused.items()])
         failed = (~np.isfinite(lone)).sum()
-        yield f"{text.counted(len(lone), 'seed')} had no partner and went unused, of which {failed:,} failed."
+        yield f"{counted(len(lone), 'seed')} had no partner and went unused, of which {failed:,} failed."
 
 
 def sentence(comparison: "Comparison") -> str:
@@ -136,7 +137,7 @@ def _of_one(comparison: "Comparison", row: Row) -> str:
     corrected = ", allowing for many comparisons" * (comparison.tests > 1)
     return (
         f"No difference in {measure} is shown between {both}{corrected}: {row[first]} leads by {gap}{failing}, "
-        f"and a gap of that size would take about {text.counted(row['seeds_needed'], 'seed')} each to settle"
+        f"and a gap of that size would take about {counted(row['seeds_needed'], 'seed')} each to settle"
         f"{f', though it would still be within {noise}' * is_within_noise}."
     )
 

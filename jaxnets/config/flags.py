@@ -242,7 +242,7 @@ def _spaced(name: str, item: str, *, whole: bool) -> list[str]:
     try:
         spacing, low, high, count = item.split(":")
         space, ends = {"log": log_spaced, "lin": evenly_spaced}[spacing.lower()], (float(low), float(high), int(count))
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise SetupError(f"--{name}={item} is no range; write log:LOW:HIGH:COUNT or lin:LOW:HIGH:COUNT") from None
     return list(map(str, space(*ends, whole=whole).values))
 

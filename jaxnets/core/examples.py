@@ -79,7 +79,7 @@ class Examples(struct.PyTreeNode):
     def has_views(self) -> bool:
         return self.rows.ndim == 2
 
-    def seen_by(self, view: Int[Array, ""] | None) -> "Examples":
+    def seen_by(self, view: Int[Array, ""] | None) -> Examples:
         """The long arrays stay whole, or every member would gather a copy of its rows."""
         if view is None:
             return self
@@ -123,7 +123,7 @@ class Examples(struct.PyTreeNode):
             return _gather(array, places)
         return array.at[self.view, places].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def resident(self) -> "Examples":
+    def resident(self) -> Examples:
         """The examples that are on the device."""
         if self.first is None:
             return self

@@ -72,7 +72,7 @@ class Model(Part):
         """`apply`, for callers that may hold sequences. Only a model that reads them needs their lengths."""
         return self.apply(weights, x, key)
 
-    def resolve(self, outline: Outline) -> "Model":
+    def resolve(self, outline: Outline) -> Model:
         """This model with every choice made that depends on the data. It refuses data that cannot suit it."""
         return self
 

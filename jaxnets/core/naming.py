@@ -48,7 +48,7 @@ def blamed_on(name: str) -> Iterator[None]:
     """Turn a failure of the user's code into one line that says where it was. Python callers get the cause too."""
     try:
         yield
-    except (SetupError, MemoryError):
+    except SetupError, MemoryError:
         raise
     except Exception as error:
         libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<frozen")

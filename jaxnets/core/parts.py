@@ -22,7 +22,7 @@ class Part(struct.PyTreeNode):
     #: The flag that chooses among parts of this kind, such as "optimizer".
     flag: ClassVar[str] = ""
 
-    # JAX 0.10 finds dataclasses with the same fields equal as trees, so a cache could take Adam for AdamW.
+    # JAX finds dataclasses with the same fields equal as trees, so a cache could take Adam for AdamW.
     _class: type | None = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
     #: For a part that a user's factory made: the flag values that name the factory and its arguments.
     _origin: tuple[tuple[str, Any], ...] = struct.field(pytree_node=False, default=(), kw_only=True, repr=False)

@@ -1,7 +1,8 @@
-"""Amounts of memory, as people write them."""
+"""Counts and amounts of memory, as people write them."""
 
 import numbers
 import re
+from typing import SupportsFloat
 
 from jaxnets.core.errors import SetupError
 
@@ -20,3 +21,7 @@ def in_bytes(name: str, amount: int | str) -> int:
 
 def in_words(size: float) -> str:
     return f"{size / 1e9:,.2f} GB" if size >= 1e8 else f"{size / 1e6:.3g} MB"
+
+
+def counted(count: SupportsFloat, noun: str) -> str:
+    return f"{float(count):,.0f} {noun}{'' if count == 1 else 's'}"

@@ -6,27 +6,24 @@ import math
 import numbers
 import random
 from collections.abc import Callable
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from jaxnets.core.errors import SetupError
-
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 
 _MOST_SPACED = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Sweep(Generic[T_co]):
+class Sweep[T]:
     """Alternatives for one setting."""
 
-    values: tuple[T_co, ...]
+    values: tuple[T, ...]
 
 
-Swept: TypeAlias = T | Sweep[T]
+type Swept[T] = T | Sweep[T]
 
 
-def sweep(*values: T) -> Sweep[T]:
+def sweep[T](*values: T) -> Sweep[T]:
     """Try each of `values`. It can stand for any option, or for a whole model, rule or loss."""
     if not values:
         raise SetupError("sweep() is empty; give it at least one value")

@@ -213,7 +213,7 @@ def _join(given: dict[str, _Given], targets: Targets) -> tuple[Padded, np.ndarra
     if parts[0].lengths is None:
         return Padded(np.concatenate([part.x for part in parts]), None), y, rows
     lengths = np.concatenate([part.lengths for part in parts if part.lengths is not None]).astype(np.int32)
-    x = np.concatenate([sequences.to_steps(part.x, lengths.max()) for part in parts])
+    x = np.concatenate([sequences.to_steps(part.x, int(lengths.max())) for part in parts])
     return Padded(x, lengths), sequences.scatter(y, lengths) if targets.task.per_step else y, rows
 
 

@@ -42,7 +42,7 @@ class Coding:
             return self.target_scaler
         return Scaler.identity(self.targets.task.outputs)
 
-    def matches(self, other: "Coding") -> bool:
+    def matches(self, other: Coding) -> bool:
         """Whether both turn the same inputs and targets into the same numbers."""
         pairs = zip(*(jax.tree.leaves((one.input_scaler, one.target_scaler)) for one in (self, other)), strict=False)
         is_alike = (self.input_shape, self.targets) == (other.input_shape, other.targets)

@@ -59,7 +59,7 @@ class Dataset:
     def folds(self) -> int:
         return 1 if self.splitter is None else self.splitter.folds
 
-    def fold(self, number: int) -> "Dataset":
+    def fold(self, number: int) -> Dataset:
         """One fold of cross-validation, with its own splits and scalers."""
         if checks.count("fold", number, least=0) >= self.folds:
             raise SetupError(f"there is no fold {number}; give one below {self.folds}")
@@ -71,7 +71,7 @@ class Dataset:
             return [self]
         return [self._view(rows) for rows in self.splitter.draw(member_seed)]
 
-    def _view(self, rows: Splits) -> "Dataset":
+    def _view(self, rows: Splits) -> Dataset:
         coding = self.coding
         scale, train = self.options["scale"], rows["train"]
         lengths = np.full(len(self.y), self.x.shape[1]) if coding.sequences and self.lengths is None else self.lengths
@@ -120,7 +120,7 @@ class Dataset:
         slopes = jax.tree.map(lambda array: jax.ShapeDtypeStruct((size, *array.shape[1:]), precision), self.slopes)
         return outline._replace(train=outline.train.replace(slopes=Slopes(*slopes)))
 
-    def as_sequences(self) -> "Dataset":
+    def as_sequences(self) -> Dataset:
         """For a model that reads sequences: a row is then a series, and a matrix has a scale for each feature.
 
         An image stays as it is, to be read row by row.

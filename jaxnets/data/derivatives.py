@@ -18,7 +18,7 @@ class Derivatives(NamedTuple):
     directions: Float[np.ndarray, "examples directions inputs"] | None
 
     @classmethod
-    def check(cls, dy_dx: Any, directions: Any, x_shape: tuple[int, ...], outputs: int) -> "Derivatives":
+    def check(cls, dy_dx: Any, directions: Any, x_shape: tuple[int, ...], outputs: int) -> Derivatives:
         if dy_dx is None:
             raise SetupError("directions are given without dy_dx; give the slopes along them, or drop them")
         examples, *features = x_shape
@@ -33,7 +33,7 @@ class Derivatives(NamedTuple):
         axes = f"outputs, {'inputs' if directions is None else 'directions'}"
         return cls(_shaped("dy_dx", values.astype(np.float64), (examples, outputs), along, axes), directions)
 
-    def standardised(self, inputs: Scaler, targets: Scaler, input_shape: tuple[int, ...]) -> "Derivatives":
+    def standardised(self, inputs: Scaler, targets: Scaler, input_shape: tuple[int, ...]) -> Derivatives:
         """By the chain rule. A network never sees a constant input, so a slope that involves one becomes unknown."""
         spread, gain = (np.broadcast_to(term, input_shape).reshape(-1) for term in (inputs.spread, inputs.gain))
         values = self.values / targets.spread[:, None]

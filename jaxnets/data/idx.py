@@ -50,7 +50,7 @@ class IdxSet:
         if hashlib.sha256(content).hexdigest() != hashes.content:
             raise SetupError(f"{path} fails the checksum of {self.name}; delete it to download it afresh")
         shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-        array = np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        array = np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())
         return array[..., None] if array.ndim == 3 else array
 
 

@@ -38,7 +38,7 @@ class ImageOptions(NamedTuple):
     stream: str
 
     @classmethod
-    def check(cls, image_size: Any, channels: Any, stream: Any) -> "ImageOptions":
+    def check(cls, image_size: Any, channels: Any, stream: Any) -> ImageOptions:
         refuse_sweeps(image_size, channels, stream)
         if channels is not None and checks.count("channels", channels) not in (1, 3):
             raise SetupError(f"channels={channels!r} is not allowed; give 1 for grey or 3 for colour")

@@ -72,7 +72,7 @@ def is_image(path: str) -> bool:
             return True
     except Image.DecompressionBombError:
         return True
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -21,11 +21,11 @@ class Scaler(NamedTuple):
     fill: Float[np.ndarray, " columns"] | None = None
 
     @classmethod
-    def identity(cls, columns: int = 1) -> "Scaler":
+    def identity(cls, columns: int = 1) -> Scaler:
         return cls(np.zeros(columns), np.ones(columns))
 
     @classmethod
-    def fit(cls, array: Shaped[np.ndarray, "all *features"], rows: Int[np.ndarray, " rows"]) -> "Scaler":
+    def fit(cls, array: Shaped[np.ndarray, "all *features"], rows: Int[np.ndarray, " rows"]) -> Scaler:
         """A scale for each column of a table or channel of an image; one for all of a plain (height, width).
 
         Scaling each pixel apart would blow up those that are nearly always blank.
@@ -50,7 +50,7 @@ class Scaler(NamedTuple):
             count, mean = count + known, mean + shift * share
         return cls(np.nan_to_num(origin) + mean, np.sqrt(squares / np.maximum(count, 1)))
 
-    def for_table(self, indicators: Bool[np.ndarray, " columns"], standardises: bool) -> "Scaler":
+    def for_table(self, indicators: Bool[np.ndarray, " columns"], standardises: bool) -> Scaler:
         """A missing value becomes the mean. Indicators keep their unit, or a rare category would be an outlier."""
         varies = 1.0 * (self.spread > 0)
         if not standardises:

@@ -46,7 +46,8 @@ def pad(name: str, value: Any, lengths: Any = None) -> Padded:
             raise SetupError(f"the sequences of {name} differ in their features; give each as (steps, features)")
         found = np.array([len(one) for one in value])
         frames = as_inputs(f"{name}, its sequences end to end,", np.concatenate([np.asarray(one) for one in value]))
-        return Padded(scatter(frames.reshape(len(frames), -1), _checked(name, found, len(found), found.max())), found)
+        checked = _checked(name, found, len(found), int(found.max()))
+        return Padded(scatter(frames.reshape(len(frames), -1), checked), found)
     x = as_array(name, value)
     if x.ndim < 2:
         raise SetupError(f"{name} has shape {x.shape}; give sequences as (examples, steps, features), or in a list")

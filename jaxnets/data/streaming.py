@@ -52,14 +52,14 @@ class Stream:
         (images,) = self.blocks([rows])
         return images
 
-    def decoded_if_small(self) -> "Images | Stream":
+    def decoded_if_small(self) -> Images | Stream:
         return self if self.is_large else self[:]
 
-    def subset(self, rows: Rows | slice) -> "Stream":
+    def subset(self, rows: Rows | slice) -> Stream:
         """Those rows, still undecoded."""
         return dataclasses.replace(self, numbers=self.numbers[rows])
 
-    def blocks(self, row_blocks: Iterable[Rows | slice | int]) -> Generator[Images, None, None]:
+    def blocks(self, row_blocks: Iterable[Rows | slice | int]) -> Generator[Images]:
         """The images of each block of rows, in order, while the next two are decoded. Close it to stop early."""
         started: collections.deque[tuple[Images, Any]] = collections.deque()
 

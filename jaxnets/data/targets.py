@@ -20,7 +20,7 @@ class Targets:
     classes: tuple[Any, ...]
 
     @classmethod
-    def infer(cls, y: Shaped[np.ndarray, "examples *outputs"], task: str | None) -> "Targets":
+    def infer(cls, y: Shaped[np.ndarray, "examples *outputs"], task: str | None) -> Targets:
         """Floats mean regression and all else classes, unless `task` says otherwise."""
         if task == "regression" or (task is None and y.dtype.kind == "f"):
             return cls(Task("regression", 1 if y.ndim == 1 else y.shape[1]), ())

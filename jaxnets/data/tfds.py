@@ -116,7 +116,7 @@ def _importing_nothing(label: str) -> Iterator[None]:
 def _blamed_on_damage(label: str, builder: Any) -> Iterator[None]:
     try:
         yield
-    except (SetupError, MemoryError, Warning):
+    except SetupError, MemoryError, Warning:
         raise
     except Exception as error:  # Damage surfaces from TFDS, protobuf and ArrayRecord under a dozen types.
         raise SetupError(

@@ -25,7 +25,7 @@ class Weighting:
     classes: Float[np.ndarray, " classes"] | str | None = None
 
     @classmethod
-    def check(cls, weights: Any, class_weight: Any, targets: Targets, given: int, total: int) -> "Weighting":
+    def check(cls, weights: Any, class_weight: Any, targets: Targets, given: int, total: int) -> Weighting:
         """`weights` are for the first `given` of `total` examples. The others, a split of their own, weigh 1."""
         return cls(
             None if weights is None else np.pad(_of_examples(weights, given), (0, total - given), constant_values=1),
@@ -38,7 +38,7 @@ class Weighting:
     def as_flag(self, targets: Targets) -> dict[str, str]:
         if self.classes is None or isinstance(self.classes, str):
             return {"class_weight": self.classes} if self.classes else {}
-        return {"class_weight": ",".join(map("{}={}".format, targets.classes, self.classes.tolist()))}
+        return {"class_weight": ",".join(map("{}={}".format, targets.classes, self.classes.tolist(), strict=True))}
 
     def of_rows(self, y: np.ndarray, train: Rows) -> Float[np.ndarray, "all 2"]:
         """What each example weighs in a loss, and in an error."""

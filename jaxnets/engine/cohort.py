@@ -6,7 +6,7 @@ import queue
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -25,7 +25,6 @@ from jaxnets.engine.survey import Survey
 from jaxnets.engine.workers import PausedError, Workers
 from jaxnets.objectives.problem import Tally
 
-T = TypeVar("T")
 #: In place of a stretch, for a member that has no state to go on from.
 NO_STATE = -1
 
@@ -309,7 +308,7 @@ class Cohort:
 
         return self._each(tally, groups)
 
-    def _each(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    def _each[T](self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         return [future.result() for future in [self._workers.submit(work, item) for item in items]]
 
     @functools.cached_property

@@ -49,7 +49,7 @@ def compile_for(
     by_row = jax.shard_map(program, mesh=mesh, in_specs=specs, out_specs=specs[0], axis_names=by_hand, check_vma=False)
     jitted = jax.jit(by_row, in_shardings=shardings, out_shardings=shardings[0], donate_argnums=(0,) * donates)
     compiled = jitted.lower(*args).compile(options)
-    return lambda *values: compiled(*map(_put, values, shardings))
+    return lambda *values: compiled(*map(_put, values, shardings, strict=True))
 
 
 def share(devices: Sequence[Any], tree: PyTree) -> PyTree:

@@ -83,7 +83,7 @@ class Execution(NamedTuple):
     def groups(self, members: int) -> int:
         return math.ceil(members / self.width)
 
-    def in_stretches_of(self, stretch_steps: int, steps: int) -> "Execution":
+    def in_stretches_of(self, stretch_steps: int, steps: int) -> Execution:
         blueprint = self.blueprint._replace(stretch_steps=stretch_steps)
         return self._replace(blueprint=blueprint, stretches=math.ceil(steps / stretch_steps))
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -31,8 +31,6 @@ from jaxnets.engine.roster import Numbers, Roster
 from jaxnets.engine.streamed import StreamedCohort
 from jaxnets.engine.workers import PausedError, Workers
 from jaxnets.kernels import backend
-
-T = TypeVar("T")
 
 # Reports come less often where counting the members would take a share of the time.
 _REPORT_SECONDS, _REPORT_SECONDS_A_MEMBER = 0.2, 1e-6
@@ -205,7 +203,7 @@ class Population(contextlib.ExitStack):
                 cohort = make(identities, placed.splits, self._marks, plan, workers)
                 yield Division(cohort, members, placed, views, data.coding.targets.task)
 
-    def _together(self, work: Callable[[Division], T]) -> list[T]:
+    def _together[T](self, work: Callable[[Division], T]) -> list[T]:
         futures = [self._drivers.submit(work, one) for one in self._divisions]
         seconds = max(_REPORT_SECONDS, _REPORT_SECONDS_A_MEMBER * self.members)
         try:

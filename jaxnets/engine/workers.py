@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jaxtyping import PyTree
@@ -19,7 +19,6 @@ from jaxnets.engine import cluster, mesh, programs
 from jaxnets.engine.plan import Execution
 from jaxnets.kernels.backend import precision_scope, run_once_options
 
-T = TypeVar("T")
 _PROGRAMS_KEPT = 128
 
 
@@ -56,7 +55,7 @@ class Workers:
         with self.scope():
             return mesh.share(self.devices, tree)
 
-    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], *args: Any) -> Future[T]:
         def scoped() -> T:
             with self._places, self.scope():
                 return function(*args)

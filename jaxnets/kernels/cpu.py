@@ -46,7 +46,7 @@ def tuned(equation: core.JaxprEqn, inputs: list[Any], *, in_loop: bool = False) 
         shape = rewrite.shape_of(equation.outvars[0])
         if len(shape) > 1 and 1 < shape[-1] <= _UNROLLED_UP_TO:
             return [_flat(equation, *inputs)]
-    elif name == "reduce_sum" and _suits_ones(*inputs, equation.params["axes"]):
+    elif name == "reduce_sum" and _suits_ones(inputs[0], equation.params["axes"]):
         rows = inputs[0].reshape(len(inputs[0]), -1)
         return [rows @ _fence(jnp.ones(rows.shape[1], rows.dtype))]
     elif name in rewrite.LOOPS:
@@ -108,7 +108,7 @@ def _gradient(equation: core.JaxprEqn, deltas: Any, columns: Any) -> Any:
 
 def _outer_products(left: Any, right: Any) -> Any:
     """`left @ right` as one plain loop, which beats a matrix kernel when there are few terms to sum."""
-    left, right = stored(left, right), stored(right.reshape(-1)).reshape(right.shape)
+    left, right = stored(left, right), stored(right)
     return functools.reduce(jnp.add, (left[:, term, None] * row[None] for term, row in enumerate(right)))
 
 

@@ -44,7 +44,7 @@ class Shuffle(NamedTuple):
     salts: UInt32[Array, " rounds"]
 
     @classmethod
-    def draw(cls, key: PRNGKeyArray, size: int) -> "Shuffle":
+    def draw(cls, key: PRNGKeyArray, size: int) -> Shuffle:
         rounds = jnp.arange(_ROUNDS, dtype=jnp.uint32)
         return cls(random_below(key, rounds, size), random_words(key, rounds + _ROUNDS))
 

@@ -47,7 +47,7 @@ class DAG(Layered):
             found[name] = {"weight": [(sources[a], level.units[b]) for a, b in pairs], "bias": list(level.units)}
         return found
 
-    def resolve(self, outline: Outline) -> "DAG":
+    def resolve(self, outline: Outline) -> DAG:
         train = outline.train
         graph.require_ends(graph.generations(self.edges)[-1], train.task.outputs, "output", "out of")
         return self.replace(_columns=graph.input_columns(self.edges, layers.input_size(train), outline.input_names))
@@ -57,7 +57,7 @@ class DAG(Layered):
         for depth, (name, level) in enumerate(self._levels.items()):
             # Drawn as a full layer with the level's largest fan-in, of which each unit takes what it needs.
             slots = np.arange(len(level.edge_units)) - np.searchsorted(level.edge_units, level.edge_units)
-            layer = self.new_layer(keys.fold(key, depth), len(level.units), slots.max() + 1, train.dtype)
+            layer = self.new_layer(keys.fold(key, depth), len(level.units), int(slots.max()) + 1, train.dtype)
             params[name] = layer | {"weight": layer["weight"][level.edge_units, slots]}
         return Weights(params)
 

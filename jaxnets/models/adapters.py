@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from jaxnets.core import keys
+from jaxnets.core import keys, signatures
 from jaxnets.core.errors import SetupError
 from jaxnets.core.model import Inputs, Weights
 
@@ -48,7 +48,7 @@ def takes_a_list(function: Callable[..., Any], name: str) -> bool:
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
     # NNX's metaclass hides the signature of a class.
-    return inspect.signature(function.__init__ if inspect.isclass(function) else function)
+    return signatures.signature(function.__init__ if inspect.isclass(function) else function)
 
 
 def taken_by(function: Callable[..., Any], offered: dict[str, Any]) -> dict[str, Any]:
@@ -114,7 +114,7 @@ class Linen:
 
         def switch(method: Any, args: Any, kwargs: Any, context: Any) -> Any:
             if context.method_name == "__call__":
-                signature = inspect.signature(type(context.module).__call__)
+                signature = signatures.signature(type(context.module).__call__)
                 unset = signature.parameters.keys() - signature.bind_partial(None, *args, **kwargs).arguments.keys()
                 own = {
                     name: on for name, on in switches(training).items() if getattr(context.module, name, None) is None

@@ -79,7 +79,7 @@ class Convolutional(Layered):
     def output_layer(self) -> str | None:
         return self._placed[-1].layer if isinstance(self._placed[-1].stage, Dense) else None
 
-    def resolve(self, outline: Outline) -> "Convolutional":
+    def resolve(self, outline: Outline) -> Convolutional:
         train = outline.train
         image = train.x.shape[1:]
         if len(image) not in (2, 3) or train.lengths is not None:

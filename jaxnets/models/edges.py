@@ -77,7 +77,7 @@ def _read_file(path: Path) -> list[Edge]:
                 pairs += _chains(text)
             else:
                 pairs.append(_pair(list(filter(None, [cells[at] for at in columns] if columns else cells))))
-        except (SetupError, IndexError):
+        except SetupError, IndexError:
             raise SetupError(
                 f"line {number} of {path}, {text!r}, is not a source and a target; correct it, or start it with #"
             ) from None

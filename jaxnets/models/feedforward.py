@@ -46,7 +46,7 @@ class FeedForward(Layered):
         unused += ["pretrain_epochs", "pretrain_lr"] if self.pretrain_epochs is None else []
         return {name: value for name, value in super().options().items() if name not in unused}
 
-    def resolve(self, outline: Outline) -> "FeedForward":
+    def resolve(self, outline: Outline) -> FeedForward:
         train = outline.train
         return self.replace(hidden=layers.resolve_widths(self.hidden, train.size, layers.input_size(train)))
 

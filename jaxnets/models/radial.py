@@ -41,7 +41,7 @@ class RBF(Layered):
     def reads_all_examples(self) -> bool:
         return True
 
-    def resolve(self, outline: Outline) -> "RBF":
+    def resolve(self, outline: Outline) -> RBF:
         train = outline.train
         default = train.size if self.centres == "examples" else min(_DEFAULT_CENTRES, train.size)
         (units,) = layers.resolve_widths(self.hidden or (default,), train.size, layers.input_size(train))

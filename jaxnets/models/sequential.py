@@ -49,7 +49,7 @@ class Sequential(Layered):
     def output_layer(self) -> str | None:
         return self._last
 
-    def resolve(self, outline: Outline) -> "Sequential":
+    def resolve(self, outline: Outline) -> Sequential:
         train = outline.train
         usual = "steps" if train.task.per_step else "last" if outline.forecasts else "mean"
         readout = self.readout or usual

@@ -42,7 +42,7 @@ class Perceptron(Layered):
             found["association"] = f"python:{getattr(self.association, '__name__', 'function')}"
         return {name: value for name, value in found.items() if name != "fan_in" or self._is_random}
 
-    def resolve(self, outline: Outline) -> "Perceptron":
+    def resolve(self, outline: Outline) -> Perceptron:
         if not self._is_random:
             return self
         most = min(layers.input_size(outline.train), _MOST_FAN_IN)

@@ -70,7 +70,7 @@ class Tied(Model):
     def options(self) -> dict[str, Any]:
         return self.inner.description() | {"tie": self.tie}
 
-    def resolve(self, outline: Outline) -> "Tied":
+    def resolve(self, outline: Outline) -> Tied:
         inner = self.inner.resolve(outline)
         params = jax.eval_shape(inner.init, stream(0, Purpose.INIT), outline.train).params
         shapes = tuple((name, leaf.shape) for name, leaf in named_leaves(params).items())
@@ -164,7 +164,7 @@ def _parse(reference: str, shapes: dict[str, tuple[int, ...]]) -> tuple[str, np.
     entries = np.arange(math.prod(shapes[name])).reshape(shapes[name])
     try:
         entries = np.asarray(entries[tuple(map(_axis, index.split(",")))]) if index else entries
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         entries = np.zeros(0, int)
     if not entries.size:
         raise SetupError(f"{reference} in tie picks nothing from an array of shape {shapes[name]}; correct its index")

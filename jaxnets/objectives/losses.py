@@ -35,7 +35,7 @@ class Loss(Part):
         unused = [name for name in ("mu", "label_smoothing") if getattr(self, name) is None]
         return {name: value for name, value in super().options().items() if name not in unused}
 
-    def resolve(self, task: Task, activation: str) -> "Loss":
+    def resolve(self, task: Task, activation: str) -> Loss:
         """This loss with every choice made that depends on the task and the output activation."""
         return self
 

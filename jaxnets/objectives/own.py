@@ -26,7 +26,7 @@ class Custom(Loss):
     def name(self) -> str:
         return self._label
 
-    def resolve(self, task: Task, activation: str) -> "Custom":
+    def resolve(self, task: Task, activation: str) -> Custom:
         """A linear output for a class is a logit under some losses, and aims at 0 or 1 under others.
 
         The two put a decision in different places. A loss of logits shows itself by preferring, for "no",

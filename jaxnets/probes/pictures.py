@@ -82,7 +82,7 @@ def top_patches(ensemble: Ensemble, x: Any, layer: str, unit: int, count: int = 
         for rank, (example, image) in enumerate(zip(examples[member], inputs.x[examples[member]], strict=True)):
             first = corner + field.step * np.divmod(int(peaks["place"][member, example]), field.columns)
             low, high = np.clip(first, 0, image_size), np.clip(first + field.size, 0, image_size)
-            inside, source = (tuple(map(slice, low - origin, high - origin)) for origin in (first, 0))
+            inside, source = (tuple(map(slice, low - origin, high - origin, strict=True)) for origin in (first, 0))
             patches[member, rank][inside] = np.atleast_3d(image)[source]
     return Patches(patches, np.take_along_axis(peaks["height"], examples, 1), examples)
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxnets.analysis import text
-from jaxnets.analysis.text import SPLIT_NAMES, counted
+from jaxnets.analysis.text import SPLIT_NAMES
 from jaxnets.analysis.variance import sources_of
+from jaxnets.core.sizes import counted
 from jaxnets.report.comparing import compare_runs
 from jaxnets.report.overview import Overview, once_per_run, overview
 from jaxnets.run.results import Run

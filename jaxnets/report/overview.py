@@ -5,7 +5,7 @@ import functools
 import math
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,6 @@ from jaxnets.core.status import Status
 from jaxnets.report.wording import printable
 from jaxnets.run.results import Run
 from jaxnets.store.record import Record
-
-Found = TypeVar("Found")
 
 
 class NothingToDrawError(SetupError):
@@ -213,7 +211,7 @@ class Overview:
         return f"this run keeps no predictions to draw, as it is {reason}"
 
 
-def once_per_run(function: Callable[[Run], Found]) -> Callable[[Run], Found]:
+def once_per_run[Found](function: Callable[[Run], Found]) -> Callable[[Run], Found]:
     """Remembers each result for as long as its run lives."""
     known: weakref.WeakKeyDictionary[Run, Found] = weakref.WeakKeyDictionary()
 

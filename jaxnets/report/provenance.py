@@ -6,9 +6,10 @@ from pathlib import PurePath
 
 import numpy as np
 
-from jaxnets.analysis.text import SPLIT_NAMES, counted
+from jaxnets.analysis.text import SPLIT_NAMES
 from jaxnets.config.flags import UNREPLAYABLE
 from jaxnets.config.settings import values_of
+from jaxnets.core.sizes import counted
 from jaxnets.report.overview import Overview
 from jaxnets.report.sections import MOST_ROWS, Section, Table
 from jaxnets.report.wording import listed

@@ -11,6 +11,7 @@ from jaxnets.analysis import text
 from jaxnets.analysis.summary import best_setting
 from jaxnets.analysis.text import aligned
 from jaxnets.analysis.variance import sources_of, variance_by_source
+from jaxnets.core.sizes import counted
 from jaxnets.run.results import Run
 from jaxnets.store.record import Record
 
@@ -52,7 +53,7 @@ def closing_table(run: Run) -> str:
         who = f"{failed:,} diverged" if record.folds == 1 else f"{failed:,} of the seeds diverged on a fold"
         notes.append(f"{who} and are left out of the means; a lower lr usually helps.")
     if stopped := summary["dropped"].sum():
-        notes.append(f"Successive halving cut short {text.counted(stopped, 'setting')}, whose scores are not final.")
+        notes.append(f"Successive halving cut short {counted(stopped, 'setting')}, whose scores are not final.")
     if "vary" in record.swept and len(record.seeds) > 1:
         notes += ["", variance_table(run)]
     return "\n".join([*lines, "", *notes])

@@ -62,7 +62,7 @@ class Rule(Part):
     flag: ClassVar[str] = "optimizer"
 
     @property
-    def unwrapped(self) -> "Rule":
+    def unwrapped(self) -> Rule:
         """The rule that changes the weights, if this one only watches it."""
         return self
 

@@ -1,7 +1,6 @@
 """First-order rules: the gradient of a batch, passed through an optax transformation."""
 
 import functools
-import inspect
 import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxnets.core import checks
+from jaxnets.core import checks, signatures
 from jaxnets.core.errors import SetupError
 from jaxnets.core.examples import Batch
 from jaxnets.core.model import Weights
@@ -223,7 +222,7 @@ def from_optax(
         raise SetupError("weight_decay is given both to optax and to from_optax, so it would act twice; drop one")
     if callable(source):
         try:
-            inspect.signature(source).bind(**(arguments or {}))
+            signatures.signature(source).bind(**(arguments or {}))
         except TypeError as error:
             raise SetupError(f"the optax factory does not fit its arguments ({error}); correct them") from None
     label = name or str(getattr(source, "__name__", "transformation"))

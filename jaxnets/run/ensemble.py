@@ -47,17 +47,17 @@ class Ensemble:
         """The labels, in the order of `predict_proba`'s columns."""
         return np.array(self.coding.targets.classes)
 
-    def member(self, seed: int, fold: int | None = None) -> "Ensemble":
+    def member(self, seed: int, fold: int | None = None) -> Ensemble:
         """One member on its own; or under cross-validation, without `fold`, those of one seed."""
         return (self if fold is None else self.fold(fold))._where("seed", seed)
 
-    def fold(self, number: int) -> "Ensemble":
+    def fold(self, number: int) -> Ensemble:
         """The members of one fold of cross-validation."""
         if "fold" not in self.members:
             raise SetupError("this run has no folds; leave fold out")
         return self._where("fold", number)
 
-    def at(self, places: np.ndarray) -> "Ensemble":
+    def at(self, places: np.ndarray) -> Ensemble:
         """The members at these positions."""
         codings = tuple(self.codings[place] for place in places) if self.codings else ()
         return dataclasses.replace(
@@ -129,7 +129,7 @@ class Ensemble:
         task = self.coding.targets.task
         return (*inputs.x.shape[: 1 + task.per_step], task.outputs)
 
-    def _where(self, column: str, value: int) -> "Ensemble":
+    def _where(self, column: str, value: int) -> Ensemble:
         values = self.members[column]
         if not (values == value).any():
             raise SetupError(

@@ -1,7 +1,6 @@
 """The user's own metrics, computed on the host from each member's predictions, so that any function will do."""
 
 import dataclasses
-import inspect
 import itertools
 import re
 import warnings
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxnets.core import signatures
 from jaxnets.core.errors import SetupError
 from jaxnets.core.naming import blamed_on, import_named, label_of
 from jaxnets.core.results import SPLITS
@@ -103,7 +103,7 @@ def _score(metric: Metric, data: Dataset, ideal: np.ndarray, outputs: np.ndarray
     if isinstance(metric, _TopK):
         return metric(ideal, outputs)
     decode = data.coding.targets.decode
-    wants_outputs = _WANTS_OUTPUTS & set(inspect.signature(metric).parameters)
+    wants_outputs = _WANTS_OUTPUTS & set(signatures.signature(metric).parameters)
     value: Any = metric(
         decode(ideal), (outputs[:, 0] if outputs.shape[1] == 1 else outputs) if wants_outputs else decode(outputs)
     )

@@ -36,7 +36,7 @@ def read(directory: str | os.PathLike[str]) -> Record:
         before = _stamp(path)
         try:
             record = _read(path)
-        except (SetupError, FileNotFoundError):
+        except SetupError, FileNotFoundError:
             if _stamp(path) == before:
                 raise
         else:

@@ -29,7 +29,7 @@ class Design:
     #: Each member's own, where they split the data differently.
     codings: tuple[Coding, ...] = ()
 
-    def with_results(self, results: Results) -> "Record":
+    def with_results(self, results: Results) -> Record:
         return Record(
             **{field.name: getattr(self, field.name) for field in dataclasses.fields(Design)}, results=results
         )

@@ -100,7 +100,7 @@ def command_lines(draw):
     names = [name for name in STARTS[start] if name in flags.FLAGS.keys() - UNTRIED]
     chosen = random.choices(names, k=random.choice([1, 1, 2])) if names else []
     values = [random.choice(values_for(name) if random.random() < 0.75 else ODD + NUMBERS) for name in chosen]
-    return [*start.split(), *map("--{}={}".format, chosen, values)]
+    return [*start.split(), *map("--{}={}".format, chosen, values, strict=True)]
 
 
 class CheckedError(Exception):

@@ -25,18 +25,18 @@ class Texts(NamedTuple):
     codes: Int[np.ndarray, " rows"]
 
     @classmethod
-    def of(cls, cells: Cells) -> "Texts":
+    def of(cls, cells: Cells) -> Texts:
         """Stray spaces and the form of accents make no difference. An empty cell is ""."""
         raw = cls._encode(as_text(cells))
         tidy = cls._encode(_tidy(raw.distinct))
         return cls(tidy.distinct, tidy.codes[raw.codes])
 
     @classmethod
-    def _encode(cls, text: Cells) -> "Texts":
+    def _encode(cls, text: Cells) -> Texts:
         encoded = pc.dictionary_encode(text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text)
         return cls(encoded.dictionary, encoded.indices.to_numpy())
 
-    def as_labels(self) -> "Texts":
+    def as_labels(self) -> Texts:
         """With the spellings that differ between programs made one: 3.0 and 3, or TRUE and true."""
         labels = pc.replace_substring_regex(self.distinct, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
         labels = pc.if_else(pc.is_in(pc.utf8_lower(labels), pa.array(["true", "false"])), pc.utf8_title(labels), labels)
@@ -89,7 +89,3 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     """A list short enough for a message."""
     every = [name if len(name) <= 40 else f"{name[:37]}..." for name in names]
     return ", ".join(every if len(every) <= most + 1 else [*every[:most], f"and {len(every) - most:,} more"])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"

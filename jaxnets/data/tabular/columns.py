@@ -9,8 +9,9 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.sizes import counted
 from jaxnets.data.arrays import blocks
-from jaxnets.data.tabular.cells import counted, listed
+from jaxnets.data.tabular.cells import listed
 from jaxnets.data.tabular.features import Category, Date, Feature, Number
 from jaxnets.data.tabular.files import open_like
 from jaxnets.data.tabular.table import Reading, Table, match_names
@@ -124,7 +125,7 @@ class Columns:
         return _with(list, tuple, vars(self)) | {"features": features, "reading": self.reading.as_flags()}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Columns":
+    def from_json(cls, stored: dict[str, Any]) -> Columns:
         fields = [_with(tuple, list, one) for one in stored["features"]]
         features = tuple(_KINDS[one.pop("kind")](**one) for one in fields)
         parsed: dict[str, Any] = {"features": features, "reading": Reading(**stored["reading"])}

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.sizes import counted
 from jaxnets.data.splits import Rows
 from jaxnets.data.tabular import values as cell_values
-from jaxnets.data.tabular.cells import MISSING_TEXT, counted, listed
+from jaxnets.data.tabular.cells import MISSING_TEXT, listed
 from jaxnets.data.tabular.table import Table
 from jaxnets.data.tabular.values import Dates, Labels, Quantities
 
@@ -33,7 +34,7 @@ class Number:
     forgives: bool
 
     @classmethod
-    def fit(cls, column: str, read: Quantities, train: Rows, forgives: bool) -> "Number":
+    def fit(cls, column: str, read: Quantities, train: Rows, forgives: bool) -> Number:
         values = read.values[train]
         gaps = np.isnan(values)
         return cls(column, bool(gaps.any()), bool((gaps | (values == 0) | (values == 1)).all()), read.unit, forgives)
@@ -70,7 +71,7 @@ class Date:
     order: str = dataclasses.field(compare=False)
 
     @classmethod
-    def fit(cls, column: str, read: Dates, train: Rows) -> "Date":
+    def fit(cls, column: str, read: Dates, train: Rows) -> Date:
         days = read.values[train]
         known = days[~np.isnan(days)]
         # A cycle can be learnt only if training went round it, and did not always stop at the same place.
@@ -110,7 +111,7 @@ class Category:
     rare: int
 
     @classmethod
-    def fit(cls, column: str, read: Labels, train: Rows) -> "Category":
+    def fit(cls, column: str, read: Labels, train: Rows) -> Category:
         counts = read.texts.counts(train)
         is_seen = (counts > 0) & ~read.is_missing
         seen = pa.table({"label": read.texts.distinct.filter(is_seen), "count": counts[is_seen]})

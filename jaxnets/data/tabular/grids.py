@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxnets.core.errors import SetupError
-from jaxnets.data.tabular.cells import Cells, as_mask, counted, is_text, listed
+from jaxnets.core.sizes import counted
+from jaxnets.data.tabular.cells import Cells, as_mask, is_text, listed
 from jaxnets.data.tabular.table import Reading, Table, header_names, loose_name
 
 #: The rows in which a header and a delimiter are sought.

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.sizes import counted
 from jaxnets.data.splits import Rows
-from jaxnets.data.tabular.cells import counted, listed
+from jaxnets.data.tabular.cells import listed
 from jaxnets.data.tabular.features import Category, Date, Feature, Number
 from jaxnets.data.tabular.table import Table
 from jaxnets.data.tabular.values import (
@@ -37,9 +38,7 @@ class Inputs(NamedTuple):
     stated: Collection[str]
 
     @classmethod
-    def read(
-        cls, table: Table, names: Sequence[str], numeric: Collection[str], categorical: Collection[str]
-    ) -> "Inputs":
+    def read(cls, table: Table, names: Sequence[str], numeric: Collection[str], categorical: Collection[str]) -> Inputs:
         def read(name: str) -> Values:
             if name in numeric:
                 return read_quantities(table, name, forgive=True)

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.sizes import counted
 from jaxnets.data.coding import Coding
-from jaxnets.data.tabular.cells import counted, listed
+from jaxnets.data.tabular.cells import listed
 from jaxnets.data.tabular.files import open_like
 from jaxnets.data.tabular.roles import order_in_time, read_role
 from jaxnets.data.tabular.table import Reading, Table, match_names

@@ -76,8 +76,8 @@ def plain_numbers(cells: Cells) -> Float[np.ndarray, " rows"] | None:
         return None
     # 0.25 cannot be thousands, as 1.250 can; and 007 is a code.
     start = cells[:1000].drop_null()
-    is_clear = (~matches(start, r"[-+]?\d{1,3}(\.\d{3})?") | matches(start, r"[-+]?0\.\d+")).any()
-    is_clear = is_clear or not may_hold(cells, ".")
+    is_plain = ~matches(start, r"[-+]?\d{1,3}(\.\d{3})?") | matches(start, r"[-+]?0\.\d+")
+    is_clear = is_plain.any() or not may_hold(cells, ".")
     return values if is_clear and not (as_mask(pc.starts_with(cells, "0")) & (values >= 1)).any() else None
 
 

@@ -36,7 +36,7 @@ class Reading:
     missing: str | None = None
 
     @classmethod
-    def check(cls, **given: Any) -> "Reading":
+    def check(cls, **given: Any) -> Reading:
         options = {name: value for name, value in given.items() if value is not None}
         if "header_row" in options:
             options["header_row"] = checks.count("header_row", options["header_row"], least=0)
@@ -93,7 +93,7 @@ class Table:
         return len(self.row_numbers)
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame, reading: Reading) -> "Table":
+    def of_frame(cls, frame: pd.DataFrame, reading: Reading) -> Table:
         name = "the table"
         if not len(frame):
             raise SetupError(f"{name} has no rows; give a row for each example")
@@ -154,7 +154,7 @@ def _as_cells(column: pd.Series) -> Cells:
             if pa.types.is_dictionary(cells.type):
                 cells.dictionary.cast(pa.string())
             return cells
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass
     # Mixed objects, periods and the like are judged by their text.
     return pa.array(column.astype(object).map(str, na_action="ignore").astype(object), pa.string(), from_pandas=True)

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxnets.core.errors import SetupError
+from jaxnets.core.sizes import counted
 from jaxnets.data.splits import Rows
-from jaxnets.data.tabular.cells import counted, listed
+from jaxnets.data.tabular.cells import listed
 from jaxnets.data.tabular.grids import summary_row_error
 from jaxnets.data.tabular.table import Table
 from jaxnets.data.tabular.values import (

@@ -45,7 +45,7 @@ def read_text(path: Path, reading: Reading, expected: Collection[str], as_text: 
                 rows = (row for row in _rows(path, file, separator) if row.number > header.number)
                 skipped = reading.skipped
                 columns, numbers = gather(path.name, (row for row in rows if row.number not in skipped), header)
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise _encoding_error(path, encoding) from None
     table = as_table(path.name, head, header, columns, numbers, reading)
     notes = ["Read as Windows-1252; if letters look wrong, set encoding."] * (encoding == "cp1252" != reading.encoding)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
-from jaxnets.analysis.text import counted
 from jaxnets.core.results import Assessment
+from jaxnets.core.sizes import counted
 from jaxnets.data.sequences import Padded
 from jaxnets.report.drawing.canvas import COLOURS, INK, MARKERS, add_legend, literal, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview

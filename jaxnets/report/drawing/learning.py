@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jaxnets.analysis.text import counted
+from jaxnets.core.sizes import counted
 from jaxnets.report.drawing import canvas
 from jaxnets.report.drawing.canvas import COLOURS, MARKERS, add_legend, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxnets.analysis.text import SPLIT_NAMES, counted
+from jaxnets.analysis.text import SPLIT_NAMES
+from jaxnets.core.sizes import counted
 from jaxnets.report.drawing.canvas import COLOURS, INK, add_legend, literal, name_ticks, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview
 from jaxnets.run.results import Run

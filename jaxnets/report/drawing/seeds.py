@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxnets.analysis.scores import seed_scores
-from jaxnets.analysis.text import SPLIT_NAMES, counted
+from jaxnets.analysis.text import SPLIT_NAMES
+from jaxnets.core.sizes import counted
 from jaxnets.report.drawing import canvas
 from jaxnets.report.drawing.canvas import COLOURS, INK, add_legend, literal, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview
@@ -33,7 +34,7 @@ def seed_distribution(run: Run, score: str | None = None) -> Figure:
     figure, axes = new_figure("", view.score_name(score), side, height=max(3, 1 + 0.62 * len(shown)), grid=False)
     is_wide, are_dots = 0 < _LOGARITHMIC_RATIO * known.min() < known.max(), len(record.seeds) <= _MOST_DOTS
     edges = _edges(known, is_wide)
-    tallest = max(4, *(np.histogram(row, edges)[0].max() for row in rows))
+    tallest = max(4, *(int(np.histogram(row, edges)[0].max()) for row in rows))
     # In a sweep each setting has a unit of height, which also holds its mean and its name.
     step, below = (0.45 / tallest, 0.1) if view.is_sweep else (1, 0.06 * tallest)
     for place, (number, row) in enumerate(zip(shown, rows, strict=True)):

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, NullLocator
 
-from jaxnets.analysis.text import counted
 from jaxnets.core import checks
+from jaxnets.core.sizes import counted
 from jaxnets.report.drawing import canvas
 from jaxnets.report.drawing.canvas import COLOURS, INK, MARKERS, add_legend, name_ticks, new_figure
 from jaxnets.report.overview import NothingToDrawError, Overview, overview
