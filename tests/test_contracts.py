@@ -120,18 +120,16 @@ def test_every_models_derivatives_agree_with_finite_differences(model_and_data):
     directions = np.random.default_rng(0).normal(size=points.shape)
 
     def derivatives(own, train):
-        weights, direction = own
+        weights, direction, shift = own
         point, unflatten = ravel_pytree(weights.params)
         problem = Problem(model, ensemble.loss, train)
 
         def loss(at):
             return problem.objective(unflatten(at), weights.state, train.spaced(8), jax.random.key(0))[0]
 
-        (_, gradient), (forward, second) = jax.jvp(jax.value_and_grad(loss), (point,), (direction,))
-        values, gradients = jax.vmap(jax.value_and_grad(loss))(
-            point[None] + jnp.outer(jnp.array([step, -step]), direction)
-        )
-        return (forward, gradient @ direction, second), (values[0] - values[1], gradients[0] - gradients[1])
+        at = point + shift * direction
+        (value, gradient), (forward, second) = jax.jvp(jax.value_and_grad(loss), (at,), (direction,))
+        return (forward, gradient @ direction, second), (value, gradient)
 
     def under(layout, group, train):
         return layout.leave(layout.map(derivatives, layout.enter(group), train))
@@ -139,9 +137,12 @@ def test_every_models_derivatives_agree_with_finite_differences(model_and_data):
     with jax.enable_x64():
         train = PlacedData(data, "float64").splits(model.output_activation)["train"]
         for name, width in (("single", 1), ("vmap", 3), ("lanes", 3)):
-            args = jax.tree.map(lambda leaf: leaf[:width], (ensemble.weights, directions)), train  # noqa: B023
-            program = jax.jit(under, static_argnums=0).lower(Layout(name, "cpu"), *args)
-            found, differences = jax.device_get(program.compile(specimens.QUICKLY)(*args))
+            own = jax.tree.map(lambda leaf: leaf[:width], (ensemble.weights, directions))  # noqa: B023
+            here, ahead, behind = ((*own, np.full(width, shift)) for shift in (0.0, step, -step))
+            lowered = jax.jit(under, static_argnums=0).lower(Layout(name, "cpu"), here, train)
+            program = lowered.compile(specimens.QUICKLY)
+            found, _ = jax.device_get(program(here, train))
+            differences = jax.tree.map(np.subtract, program(ahead, train)[1], program(behind, train)[1])
             assert np.abs(found[0]).min() > 1e-4
             for value, difference in zip(found, (differences[0], *differences), strict=True):
                 np.testing.assert_allclose(value, difference / (2 * step), rtol=1e-5, atol=1e-6)

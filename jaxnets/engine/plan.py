@@ -14,12 +14,13 @@ from jaxnets.engine import mesh
 from jaxnets.engine.programs import Blueprint
 from jaxnets.kernels import backend
 from jaxnets.kernels.cost import Cost
+from jaxnets.kernels.lanes import LONGEST_FAST_SUM
 from jaxnets.kernels.layouts import Layout, LayoutName
 
 _VECTOR = 8
 # Lanes spare each member the start of a matrix kernel for each product, but then do less a second. They win up to
-# this much work a product, or this much for each lane if there are few, and while LLVM can unroll the sums.
-_LANES_WORK, _WORK_A_LANE, _LANES_SUM = 12_000, 500, 256
+# this much work a product, or this much for each lane if there are few.
+_LANES_WORK, _WORK_A_LANE = 12_000, 500
 # With one vector of members, they win only on these batches.
 _ONE_VECTOR_BATCHES = range(2, 17)
 # Below 128, as strides of a large power of two collide in the cache. Under 40 lanes, some loops stay scalar.
@@ -139,7 +140,7 @@ def choose(workload: Workload, members: int, workers: int, asked: Plan, grid: Me
 
 def _suits_lanes(workload: Workload, members_a_worker: float, platform: str) -> bool:
     step, lanes = workload.step, _VECTOR * math.ceil(members_a_worker / _VECTOR)
-    if platform != "cpu" or step.loops or step.longest_sum > _LANES_SUM or members_a_worker <= 1:
+    if platform != "cpu" or step.loops or step.longest_sum > LONGEST_FAST_SUM or members_a_worker <= 1:
         return False
     if lanes == _VECTOR and workload.batch not in _ONE_VECTOR_BATCHES:
         return False

@@ -75,7 +75,7 @@ def _suits_ones(rows: Any, axes: tuple[int, ...]) -> bool:
 
 def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
     """`weight @ columns`."""
-    if 0 < len(columns) <= _FEW_TERMS and columns.shape[1] > _THIN_BATCH:
+    if _has_few_terms(*weight.shape, columns.shape[1]):
         return stored(_outer_products(weight, columns))
     if _is_thin(columns.shape[1], weight.size):
         results = [_fence(_product(equation, weight, column, 1, 0)) for column in _fence(columns.T)]
@@ -85,7 +85,7 @@ def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
 
 def _backward(equation: core.JaxprEqn, deltas: Any, weight: Any) -> Any:
     """`deltas.T @ weight`, which reverse mode goes on to transpose."""
-    if 0 < len(weight) <= _FEW_TERMS and deltas.shape[1] > _THIN_BATCH:
+    if _has_few_terms(*weight.shape[::-1], deltas.shape[1]):
         return stored(_outer_products(weight.T, deltas)).T
     if deltas.shape[1] == 1:
         return _product(equation, deltas, weight, 0, 0)
@@ -110,6 +110,11 @@ def _outer_products(left: Any, right: Any) -> Any:
     """`left @ right` as one plain loop, which beats a matrix kernel when there are few terms to sum."""
     left, right = stored(left, right), stored(right)
     return functools.reduce(jnp.add, (left[:, term, None] * row[None] for term, row in enumerate(right)))
+
+
+def _has_few_terms(rows: int, terms: int, batch: int) -> bool:
+    """A small result would not repay the longer compilation."""
+    return 0 < terms <= _FEW_TERMS and batch > _THIN_BATCH and rows * batch >= _FENCED_FROM
 
 
 def _is_thin(batch: int, weights: int) -> bool:

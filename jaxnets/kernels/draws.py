@@ -56,7 +56,7 @@ class Shuffle(NamedTuple):
             coin = mix(jnp.maximum(index, partner).astype(jnp.uint32) ^ salt).astype(jnp.int32)
             return jnp.where(coin < 0, partner, index), None
 
-        return jax.lax.scan(swap_or_not, positions, (self.pivots, self.salts), unroll=4)[0]
+        return jax.lax.scan(swap_or_not, positions, (self.pivots, self.salts), unroll=2)[0]
 
 
 def random_below(key: PRNGKeyArray, counters: Int[Array, " batch"], size: int) -> Int[Array, " batch"]:

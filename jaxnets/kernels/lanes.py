@@ -25,7 +25,9 @@ _ELEMENTWISE = frozenset(
     "shift_right_logical sign sin sqrt square stop_gradient sub tanh xor".split()
 )
 _REDUCTIONS = frozenset({"reduce_max", "reduce_min", "reduce_and", "reduce_or"})
-_TERMS, _MOST_PARTS = 16, 16
+_TERMS = 16
+#: Longer sums stay whole and slow, as their parts would be slow to compile.
+LONGEST_FAST_SUM = 256
 
 
 class _Laned(NamedTuple):
@@ -114,6 +116,7 @@ def _sum(terms: Array, axes: tuple[int, ...]) -> Array:
     if not axes:
         return terms
     *others, axis = sorted(axes, key=terms.shape.__getitem__)
-    parts = jnp.array_split(terms, min(_MOST_PARTS, max(1, math.ceil(terms.shape[axis] / _TERMS))), axis)
+    length = terms.shape[axis]
+    parts = jnp.array_split(terms, math.ceil(length / _TERMS), axis) if _TERMS < length <= LONGEST_FAST_SUM else [terms]
     total = functools.reduce(jnp.add, (lax.reduce_sum(part, (axis,)) for part in parts))
     return _sum(total, tuple(other - (other > axis) for other in others))
