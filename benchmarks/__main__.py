@@ -56,7 +56,8 @@ def _speed(on_cpu: bool) -> None:
             races = []
             for name, workload in heat:
                 field = _field(workload, "speed", on_cpu) + [contenders.MIXED] * (name in _BFLOAT16.value)
-                races.append((name, Race(workload, field, stack.enter_context(Processes()), at_once=not on_cpu)))
+                processes = stack.enter_context(Processes())
+                races.append((name, Race(workload, field, processes, on_cpu=on_cpu, at_once=not on_cpu)))
             for _, race in races:
                 race.wait()
             records += [standings.show(name, race.workload, race.run(_SECONDS.value)) for name, race in races]
@@ -70,7 +71,7 @@ def _random(on_cpu: bool) -> None:
         for number in range(_RANDOM.value):
             workload = random_workload(random)
             field = _field(workload, "random", on_cpu) + (contenders.plans(workload) if on_cpu else [])
-            race = Race(workload, field, processes, at_once=True)
+            race = Race(workload, field, processes, on_cpu=on_cpu, at_once=True)
             race.wait()
             records.append(standings.show(f"draw {number}", workload, race.run(_SECONDS.value)))
     standings.summarise(records)

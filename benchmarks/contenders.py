@@ -9,9 +9,10 @@ from benchmarks.isolation import cores
 from benchmarks.workloads import Workload
 
 _FEEDFORWARD = ("mlp", "lenet", "cnn")
-_BY_SGD = (*_FEEDFORWARD, "rnn", "slopes")
+_BY_GRADIENT = (*_FEEDFORWARD, "rnn", "slopes")
 # Beyond these, a plan is several times slower than the others, and slow to time.
 _MOST_LANED_PRODUCT, _MOST_GROUPED_WEIGHTS = 2**15, 2**22
+_WIDTHS = {"mlp": (4, 16, 64), "rnn": (4, 16), "cnn": (4,)}
 
 #: A "split" peer is a stacked one whose members are divided by hand over one pinned process a core.
 Role = Literal["ours", "bfloat16", "plan", "peer", "split"]
@@ -40,13 +41,13 @@ class _Peer(NamedTuple):
 
 
 _PEERS = (
-    _Peer("PyTorch loop", "torch", "peer_torch:loop", (*_BY_SGD, "alexnet")),
+    _Peer("PyTorch loop", "torch", "peer_torch:loop", (*_BY_GRADIENT, "alexnet")),
     _Peer("PyTorch loop, compiled", "torch", "peer_torch:loop", _FEEDFORWARD, compiled=True),
-    _Peer("torch.func", "torch", "peer_torch:stacked", _BY_SGD),
+    _Peer("torch.func", "torch", "peer_torch:stacked", _BY_GRADIENT),
     _Peer("torch.func, compiled", "torch", "peer_torch:stacked", _FEEDFORWARD, compiled=True),
     _Peer("scikit-learn", "sklearn", "peer_sklearn:loop", ("mlp",)),
-    _Peer("Flax loop", "flax", "peer_flax:loop", _FEEDFORWARD),
-    _Peer("Flax vmap", "flax", "peer_flax:stacked", ("mlp", "lenet")),
+    _Peer("Flax loop", "flax", "peer_flax:loop", (*_FEEDFORWARD, "rnn")),
+    _Peer("Flax vmap", "flax", "peer_flax:stacked", (*_FEEDFORWARD, "rnn")),
     _Peer("torch-lm", "torch_levenberg_marquardt", "peer_torch_lm:loop", ("lm",)),
     _Peer("Optimistix", "optimistix", "peer_optimistix:stacked", ("lm",)),
 )
@@ -74,13 +75,14 @@ def peers(
 
 
 def plans(workload: Workload) -> list[Contender]:
-    """For a multilayer perceptron on a CPU: each layout, and groups from narrow to wide, shared evenly by the cores."""
+    """On a CPU: each layout, and groups from narrow to wide, shared evenly by the cores."""
     members, workers = workload.members, len(cores())
     layers = [inputs * outputs for inputs, outputs in itertools.pairwise(workload.sizes)]
-    widths = {math.ceil(members / workers / math.ceil(members / workers / most)) for most in (4, 16, 64)}
+    widths = {math.ceil(members / workers / math.ceil(members / workers / most)) for most in _WIDTHS[workload.kind]}
     forced: list[tuple[str, int | None]] = [("single", None)]
     forced += [("vmap", width) for width in sorted(widths) if 1 < width <= _MOST_GROUPED_WEIGHTS / sum(layers)]
-    forced += [("lanes", None)] * (members > workers and max(layers) * workload.batch <= _MOST_LANED_PRODUCT)
+    is_small = max(layers) * workload.batch <= _MOST_LANED_PRODUCT
+    forced += [("lanes", None)] * (workload.kind == "mlp" and members > workers and is_small)
     return [
         Contender(f"jaxnets, {layout} {width or ''}".strip(), "plan", OURS.trainer, (("plan", (layout, width)),))
         for layout, width in forced

@@ -23,7 +23,8 @@ def runner(workload: Workload) -> Callable[..., jn.Run]:
     elif workload.kind in IMAGES:
         stacks = {"lenet": jn.models.lenet5(head="softmax"), "alexnet": jn.models.alexnet()}
         model = stacks.get(workload.kind) or jn.models.cnn(workload.sizes[:-1])
-    rule = jn.rules.lm() if workload.kind == "lm" else jn.rules.sgd(LR, momentum=MOMENTUM)
+    rule: Any = jn.rules.adam(LR) if workload.optimizer == "adam" else jn.rules.sgd(LR, momentum=MOMENTUM)
+    rule = jn.rules.lm() if workload.kind == "lm" else rule
     options: dict[str, Any] = {"seeds": workload.members, "batch_size": workload.batch, "patience": 0}
     return functools.partial(
         jn.train, model, data, rule, distortion=jn.distortion(**dict(workload.distortion)), **options

@@ -10,7 +10,7 @@ from flax import linen
 
 from benchmarks.workloads import LR, MOMENTUM, Trainer, Workload
 
-_OPTIMIZER = optax.sgd(LR, MOMENTUM)
+_OPTIMIZERS = {"sgd": optax.sgd(LR, MOMENTUM), "adam": optax.adam(LR)}
 jax.config.update("jax_default_matmul_precision", None if jax.default_backend() == "cpu" else "highest")
 
 
@@ -28,6 +28,8 @@ class Net(linen.Module):
             for maps in self.workload.sizes[:-1]:
                 x = linen.relu(linen.max_pool(linen.Conv(maps, (3, 3))(x), (2, 2), (2, 2)))
             x, hidden = x.reshape(len(x), -1), ()
+        elif self.workload.kind == "rnn":
+            (x, _), hidden = linen.RNN(linen.SimpleCell(*hidden), return_carry=True)(x), ()
         for width in hidden:
             x = getattr(linen, self.workload.activation)(linen.Dense(width)(x))
         return linen.Dense(self.workload.sizes[-1])(x)
@@ -35,13 +37,13 @@ class Net(linen.Module):
 
 def _start(net: Net, key: jax.Array) -> Any:
     params = net.init(key, net.workload.data()[0][:1])
-    return params, _OPTIMIZER.init(params)
+    return params, _OPTIMIZERS[net.workload.optimizer].init(params)
 
 
 def _step(net: Net, state: Any, x: jax.Array, y: jax.Array) -> Any:
     params, moments = state
     grad = jax.grad(lambda p: optax.softmax_cross_entropy_with_integer_labels(net.apply(p, x), y).mean())(params)
-    updates, moments = _OPTIMIZER.update(grad, moments)
+    updates, moments = _OPTIMIZERS[net.workload.optimizer].update(grad, moments)
     return optax.apply_updates(params, updates), moments
 
 

@@ -16,7 +16,7 @@ def loop(workload: Workload) -> Trainer:
         net = MLPClassifier(
             workload.sizes[1:-1],
             {"sigmoid": "logistic"}.get(workload.activation, workload.activation),
-            solver="sgd",
+            solver=workload.optimizer,
             alpha=0,
             batch_size=workload.batch,
             learning_rate_init=LR,

@@ -86,30 +86,40 @@ def _loss(forward: Any, x: Any, y: Any, slopes: Any = None) -> Any:
     return ((outputs - y).square().sum() + (torch.stack(found, -2) - slopes).square().sum()) / 2
 
 
-def _eager_step(parameters: Any, forward: Any, batch_size: int) -> Callable[..., None]:
-    optimizer = torch.optim.SGD(parameters, LR, MOMENTUM, fused=True)
+def _eager_step(parameters: Any, forward: Any, workload: Workload) -> Callable[..., None]:
+    if workload.optimizer == "adam":
+        optimizer = torch.optim.Adam(parameters, LR, fused=True, capturable=DEVICE == "cuda")
+    else:
+        optimizer = torch.optim.SGD(parameters, LR, MOMENTUM, fused=True)
 
     def step(*batch: Any) -> None:
         optimizer.zero_grad()
-        (_loss(forward, *batch) / batch_size).backward()
+        (_loss(forward, *batch) / workload.batch).backward()
         optimizer.step()
 
     return step
 
 
-def _functional_step(net: Any, parameters: dict[str, Any], batch_size: int, *, stacks: bool) -> Callable[..., None]:
+def _functional_step(net: Any, parameters: dict[str, Any], workload: Workload, *, stacks: bool) -> Callable[..., None]:
     """With no `backward` in it, the whole step compiles as one graph."""
     parameters = {name: parameter.detach() for name, parameter in parameters.items()}
-    velocities = {name: torch.zeros_like(parameter) for name, parameter in parameters.items()}
+    velocities, squares = ({name: torch.zeros_like(one) for name, one in parameters.items()} for _ in range(2))
+    count = torch.zeros((), device=DEVICE)
 
     def loss(own: dict[str, Any], x: Any, y: Any) -> Any:
-        return _loss(lambda x: torch.func.functional_call(net, own, (x,)), x, y) / batch_size
+        return _loss(lambda x: torch.func.functional_call(net, own, (x,)), x, y) / workload.batch
 
     gradients = torch.vmap(torch.func.grad(loss)) if stacks else torch.func.grad(loss)
 
     def step(*batch: Any) -> None:
+        count.add_(1)
         for name, gradient in gradients(parameters, *batch).items():
-            parameters[name].sub_(velocities[name].mul_(MOMENTUM).add_(gradient), alpha=LR)
+            if workload.optimizer == "adam":
+                mean = velocities[name].lerp_(gradient, 0.1) / (1 - 0.9**count)
+                change = mean / ((squares[name].lerp_(gradient.square(), 0.001) / (1 - 0.999**count)).sqrt() + 1e-8)
+            else:
+                change = velocities[name].mul_(MOMENTUM).add_(gradient)
+            parameters[name].sub_(change, alpha=LR)
 
     return step
 
@@ -161,9 +171,9 @@ def loop(workload: Workload, compiled: bool = False) -> Trainer:
     """One member at a time."""
     net = _net(workload, stacks=False)
     if compiled:
-        step = _functional_step(net, dict(net.named_parameters()), workload.batch, stacks=False)
+        step = _functional_step(net, dict(net.named_parameters()), workload, stacks=False)
     else:
-        step = _eager_step(net.parameters(), net, workload.batch)
+        step = _eager_step(net.parameters(), net, workload)
     return _trainer(workload, (), step, compiled)
 
 
@@ -177,8 +187,8 @@ def stacked(workload: Workload, compiled: bool = False) -> Trainer:
         for name, one in net.named_parameters()
     }
     if compiled:
-        step = _functional_step(net, parameters, workload.batch, stacks=True)
+        step = _functional_step(net, parameters, workload, stacks=True)
     else:
         forward = torch.vmap(lambda own, x: torch.func.functional_call(net, own, (x,)), randomness="different")
-        step = _eager_step(parameters.values(), lambda x: forward(parameters, x), workload.batch)
+        step = _eager_step(parameters.values(), lambda x: forward(parameters, x), workload)
     return _trainer(workload, (workload.members,), step, compiled)

@@ -26,13 +26,13 @@ class Race:
     """It starts preparing its contenders when it is made; with `at_once`, without waiting for each in turn."""
 
     def __init__(
-        self, workload: Workload, field: Sequence[Contender], processes: Processes, *, at_once: bool = False
+        self, workload: Workload, field: Sequence[Contender], processes: Processes, *, on_cpu: bool, at_once: bool
     ) -> None:
         self.workload, self._processes = workload, processes
         self._preparing: dict[Contender, list[Future[float]]] = {}
         for contender in field:
             share = workload._replace(members=math.ceil(workload.members / self._shares(contender)))
-            if not at_once and workload.kind in IMAGES and contender.trainer.endswith(":stacked"):
+            if on_cpu and workload.kind in IMAGES and contender.trainer.endswith(":stacked"):
                 # On a CPU their grouped convolutions are so slow that a whole epoch would take minutes.
                 share = share._replace(examples=2 * share.batch)
             self._preparing[contender] = self._submit(contender, "stopwatch:prepare", contender, share)

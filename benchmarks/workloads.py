@@ -1,4 +1,4 @@
-"""What is trained. But for "lm", it is SGD with momentum, in float32, in a fresh order for each member and epoch."""
+"""What is trained. But for "lm", it is in float32, in a fresh order for each member and epoch."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,6 +22,8 @@ class Workload(NamedTuple):
     #: "mlp", "rnn" and the `IMAGES` kinds classify; "slopes" and "lm" fit a smooth function by squared error.
     kind: str = "mlp"
     steps: int = 0
+    #: With momentum, or else "adam".
+    optimizer: str = "sgd"
     #: For jaxnets alone: the options of `distortion`, as pairs.
     distortion: tuple[tuple[str, Any], ...] = ()
 
@@ -52,6 +54,8 @@ class Workload(NamedTuple):
     def __str__(self) -> str:
         net = "-".join(map(str, self.sizes)) + f" over {self.steps} steps" * (self.kind == "rnn")
         net = f"{self.kind} on {'x'.join(map(str, IMAGES[self.kind]))}" if self.kind in IMAGES else net
+        net += f" with {'-'.join(map(str, self.sizes[:-1]))} maps" * (self.kind == "cnn")
+        net += ", Adam" * (self.optimizer == "adam")
         return f"{net}, {self.examples} examples, batch {self.batch}, {self.members} members"
 
 
@@ -69,16 +73,26 @@ WORKLOADS = {
     "alexnet": Workload((1000,), 32, 32, 1, "relu", "alexnet"),
 }
 
-# A draw is cut down to this many parameters in all, so that every peer fits in memory and ends in minutes.
-_MOST_PARAMETERS = 2e7
+# A draw's members are cut down to so many parameters, multiply-adds in a recurrent epoch, or images in an epoch,
+# so that every peer fits in memory and is timed in seconds.
+_MOST_PARAMETERS, _MOST_RECURRENT_WORK, _MOST_IMAGES = 2e7, 1e10, 4096
 
 
 def random_workload(random: np.random.Generator) -> Workload:
-    """Log-uniform: 2-1,000 inputs, 1-3 hidden layers of 2-512, batches of 1-256, and 1-5,000 members."""
+    """Log-uniform: 2-1,000 inputs, 1-3 hidden layers of 2-512, batches of 1-256, and 1-5,000 members.
+
+    Half use Adam. One in ten is recurrent, with one layer, and one in ten convolutional, with 2-64 maps a layer.
+    """
 
     def draw(low: int, high: int) -> int:
         return round(np.exp(random.uniform(np.log(low), np.log(high))))
 
-    sizes = (draw(2, 1000), *(draw(2, 512) for _ in range(random.integers(1, 4))), draw(3, 10))
-    batch, most_members = draw(1, 256), int(_MOST_PARAMETERS / np.dot(sizes[:-1], sizes[1:]))
-    return Workload(sizes, batch * max(8, 128 // batch), batch, min(draw(1, 5000), most_members), "tanh")
+    kind, optimizer = str(random.choice(["mlp", "rnn", "cnn"], p=[0.8, 0.1, 0.1])), str(random.choice(["sgd", "adam"]))
+    hidden = [draw(2, 64 if kind == "cnn" else 512) for _ in range(1 if kind == "rnn" else random.integers(1, 4))]
+    sizes = (*[draw(2, 1000)] * (kind != "cnn"), *hidden, draw(3, 10))
+    batch, steps = draw(1, 256), draw(2, 32) * (kind == "rnn")
+    examples, weights = batch * max(8, 128 // batch), np.dot(sizes[:-1], sizes[1:]) + hidden[0] ** 2 * (kind == "rnn")
+    most = _MOST_IMAGES / examples if kind == "cnn" else _MOST_PARAMETERS / weights
+    most = min(most, _MOST_RECURRENT_WORK / (examples * steps * weights)) if steps else most
+    members, activation = max(1, min(draw(1, 5000), int(most))), "relu" if kind == "cnn" else "tanh"
+    return Workload(sizes, examples, batch, members, activation, kind, steps, optimizer)

@@ -4,7 +4,6 @@ import functools
 import re
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -102,12 +101,17 @@ def model_and_data(request, data):
     return MODELS[request.param], jn.data.from_arrays(*specimens.utterances()) if is_sequential else data
 
 
-@pytest.mark.parametrize("model_and_data", MODELS, indirect=True)
+@pytest.mark.parametrize(
+    "model_and_data",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in ("lenet5", "alexnet"))) for name in MODELS],
+    indirect=True,
+)
 def test_every_model_keeps_members_apart_and_frozen_and_traces_once(model_and_data, monkeypatch):
     assert_contract(monkeypatch, *model_and_data, None, batch_size=16)
 
 
 @pytest.mark.parametrize("model_and_data", MODELS, indirect=True)
+@pytest.mark.slow
 def test_every_models_derivatives_agree_with_finite_differences(model_and_data):
     model, data = model_and_data
     if isinstance(model, models.Model):

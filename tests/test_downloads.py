@@ -172,6 +172,7 @@ def test_the_real_mnist(real_data):
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_the_mnist_config_is_under_two_percent(real_data, tmp_path, pytestconfig):
     config = pytestconfig.rootpath / "configs" / "mnist_mlp.flags"
     flags = [f"--flagfile={config}", f"--data_dir={real_data}", f"--out={tmp_path}", "--seeds=2"]

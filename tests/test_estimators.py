@@ -45,6 +45,7 @@ def compilations():
 
 
 @pytest.mark.parametrize("kind", [NetClassifier, NetRegressor])
+@pytest.mark.slow
 def test_scikit_learns_checks_pass(kind):
     estimator = kind() if os.environ.get("JAXNETS_FULL_CHECKS") else kind(**CHEAP)
     results = check_estimator(estimator, on_skip=None)

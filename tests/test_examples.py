@@ -22,6 +22,7 @@ PAGES = [
 @pytest.mark.parametrize(
     "page", [pytest.param(PAGES[0], marks=pytest.mark.optimised), *PAGES[1:]], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_the_docs_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
@@ -61,6 +62,7 @@ LIBRARIES = [name for name in contenders.LIBRARIES if name != "optimistix" and i
     ],
     ids=lambda value: getattr(value, "name", value),
 )
+@pytest.mark.slow
 def test_contenders_count_the_examples_that_they_train_on(contender, kind):
     assert pkgutil.resolve_name(contender.trainer)(small(kind))(2) == 2 * 12 * (1 if contender.per_core else 3)
 

@@ -74,6 +74,7 @@ def kill_at_random(jobs, out, chance, *, after_a_checkpoint):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_bits(case, tmp_path):
     numbers = np.random.default_rng(0)
     x = numbers.normal(size=(400, 5))

@@ -102,6 +102,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize(("order", "seeds", "devices"), [("permuted", 1, 1), ("fixed", 5, 1), ("fixed", 2, 4)])
+@pytest.mark.slow
 def test_a_stream_trains_as_the_images_in_memory_do(folder, order, seeds, devices, monkeypatch):
     """A stream has seed 0's order. Blocks of 8 leave partial ones in every split."""
     monkeypatch.setattr(streamed, "_BLOCK_IMAGES", 8)
@@ -139,6 +140,7 @@ def launch(tmp_path, *flags):
 
 
 @pytest.mark.parametrize("seeds", [1, 7])
+@pytest.mark.slow
 def test_two_processes_give_the_results_of_one_and_write_them_once(seeds, tmp_path):
     processes = launch(tmp_path, f"--seeds={seeds}", "--optimizer=sgd", "--epochs=2,3")
     outputs = [process.communicate(timeout=240) for process in processes]
@@ -150,6 +152,7 @@ def test_two_processes_give_the_results_of_one_and_write_them_once(seeds, tmp_pa
     assert_same_runs(run, jn.train(models.mlp(4), jn.data.load("digits"), "sgd", seeds=seeds, epochs=jn.sweep(2, 3)))
 
 
+@pytest.mark.slow
 def test_when_one_process_dies_the_other_exits_with_an_error(tmp_path):
     leader, other = launch(tmp_path, "--seeds=1", "--epochs=10000000", "--patience=0", "--out=run")
     try:

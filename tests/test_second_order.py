@@ -218,6 +218,7 @@ def nist_problem(path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.slow
 def test_levenberg_marquardt_meets_nists_certified_values_as_often_as_scipy(real_data):
     def solved(path):
         text, (*starts, certified), x, y = nist_problem(path)

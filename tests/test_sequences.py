@@ -204,6 +204,7 @@ def test_a_users_function_is_given_the_lengths():
 
 @pytest.mark.parametrize("name", ["tdnn", "rnn"])
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_japanese_vowels_reach_95_percent(name, real_data, pytestconfig, tmp_path, monkeypatch):
     monkeypatch.setattr(jn, "enable_compilation_cache", lambda: None)
     config = pytestconfig.rootpath / "configs" / f"vowels_{name}.flags"
