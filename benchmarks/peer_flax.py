@@ -29,7 +29,7 @@ class Net(linen.Module):
                 x = linen.relu(linen.max_pool(linen.Conv(maps, (3, 3))(x), (2, 2), (2, 2)))
             x, hidden = x.reshape(len(x), -1), ()
         elif self.workload.kind == "rnn":
-            (x, _), hidden = linen.RNN(linen.SimpleCell(*hidden), return_carry=True)(x), ()
+            (x, _), hidden = linen.RNN(linen.SimpleCell(hidden[0]), return_carry=True)(x), ()
         for width in hidden:
             x = getattr(linen, self.workload.activation)(linen.Dense(width)(x))
         return linen.Dense(self.workload.sizes[-1])(x)

@@ -69,6 +69,7 @@ def test_every_order_agrees_between_plans(data, name, order, batch_size):
 
 
 @pytest.mark.parametrize("name", ["automatic", "vmap"])
+@pytest.mark.slow
 def test_repacking_and_partial_epochs_change_nothing(data, name, request, monkeypatch):
     def train():
         return jn.train(MODEL, data, rule(0.1), seeds=19, plan=PLANS[name], **OPTIONS)

@@ -38,6 +38,7 @@ def show_devices(monkeypatch, count):
     ],
     ids=["members", "both", "batch", "batch norm", "lm", "stopping"],
 )
+@pytest.mark.slow
 def test_any_mesh_gives_the_results_of_one_device(devices, seeds, shape, options, data, monkeypatch):
     options = {
         "data": jn.data.from_arrays(IMAGES, LABELS) if options is CNN else data,

@@ -75,7 +75,7 @@ def _suits_ones(rows: Any, axes: tuple[int, ...]) -> bool:
 
 def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
     """`weight @ columns`."""
-    if _has_few_terms(*weight.shape, columns.shape[1]):
+    if _has_few_terms(len(weight), len(columns), columns.shape[1]):
         return stored(_outer_products(weight, columns))
     if _is_thin(columns.shape[1], weight.size):
         results = [_fence(_product(equation, weight, column, 1, 0)) for column in _fence(columns.T)]
@@ -85,7 +85,7 @@ def _forward(equation: core.JaxprEqn, weight: Any, columns: Any) -> Any:
 
 def _backward(equation: core.JaxprEqn, deltas: Any, weight: Any) -> Any:
     """`deltas.T @ weight`, which reverse mode goes on to transpose."""
-    if _has_few_terms(*weight.shape[::-1], deltas.shape[1]):
+    if _has_few_terms(weight.shape[1], len(weight), deltas.shape[1]):
         return stored(_outer_products(weight.T, deltas)).T
     if deltas.shape[1] == 1:
         return _product(equation, deltas, weight, 0, 0)
