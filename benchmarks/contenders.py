@@ -47,7 +47,7 @@ _PEERS = (
     _Peer("torch.func, compiled", "torch", "peer_torch:stacked", _FEEDFORWARD, compiled=True),
     _Peer("scikit-learn", "sklearn", "peer_sklearn:loop", ("mlp",)),
     _Peer("Flax loop", "flax", "peer_flax:loop", (*_FEEDFORWARD, "rnn")),
-    _Peer("Flax vmap", "flax", "peer_flax:stacked", (*_FEEDFORWARD, "rnn")),
+    _Peer("Flax vmap", "flax", "peer_flax:stacked", ("mlp", "lenet", "rnn")),
     _Peer("torch-lm", "torch_levenberg_marquardt", "peer_torch_lm:loop", ("lm",)),
     _Peer("Optimistix", "optimistix", "peer_optimistix:stacked", ("lm",)),
 )

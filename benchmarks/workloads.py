@@ -73,9 +73,9 @@ WORKLOADS = {
     "alexnet": Workload((1000,), 32, 32, 1, "relu", "alexnet"),
 }
 
-# A draw's members are cut down to so many parameters, multiply-adds in a recurrent epoch, or images in an epoch,
-# so that every peer fits in memory and is timed in seconds.
-_MOST_PARAMETERS, _MOST_RECURRENT_WORK, _MOST_IMAGES = 2e7, 1e10, 4096
+# A draw's members are cut down to so many forward multiply-adds, or images, in an epoch, so that every peer fits in
+# memory and is timed in seconds.
+_MOST_WORK, _MOST_IMAGES = 2e9, 2048
 
 
 def random_workload(random: np.random.Generator) -> Workload:
@@ -92,7 +92,6 @@ def random_workload(random: np.random.Generator) -> Workload:
     sizes = (*[draw(2, 1000)] * (kind != "cnn"), *hidden, draw(3, 10))
     batch, steps = draw(1, 256), draw(2, 32) * (kind == "rnn")
     examples, weights = batch * max(8, 128 // batch), np.dot(sizes[:-1], sizes[1:]) + hidden[0] ** 2 * (kind == "rnn")
-    most = _MOST_IMAGES / examples if kind == "cnn" else _MOST_PARAMETERS / weights
-    most = min(most, _MOST_RECURRENT_WORK / (examples * steps * weights)) if steps else most
+    most = _MOST_IMAGES / examples if kind == "cnn" else _MOST_WORK / (examples * max(1, steps) * weights)
     members, activation = max(1, min(draw(1, 5000), int(most))), "relu" if kind == "cnn" else "tanh"
     return Workload(sizes, examples, batch, members, activation, kind, steps, optimizer)

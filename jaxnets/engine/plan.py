@@ -19,12 +19,12 @@ from jaxnets.kernels.layouts import Layout, LayoutName
 
 _VECTOR = 8
 # Lanes spare each member the start of a matrix kernel for each product, but then do less a second. They win up to
-# this much work a product, or this much for each lane if there are few.
-_LANES_WORK, _WORK_A_LANE = 12_000, 500
-# With one vector of members, they win only on these batches.
-_ONE_VECTOR_BATCHES = range(2, 17)
-# Below 128, as strides of a large power of two collide in the cache. Under 40 lanes, some loops stay scalar.
-_MOST_LANES, _MOST_HEAVY_LANES, _MOST_VMAPPED = 120, 72, 32
+# this much work a product.
+_LANES_WORK = 25_000
+# Below 128, as strides of a large power of two collide in the cache.
+_MOST_LANES, _MOST_VMAPPED = 120, 32
+# Narrower groups are slower than one vector of lanes, or than one member, at a time.
+_FEWEST_LANES, _FEWEST_VMAPPED = 40, 8
 # Elements in a group's largest array: the share of a core's cache, or of a chip's memory, that one may take.
 _CPU_ARRAY, _ACCELERATOR_ARRAY = 2**16, 2**27
 _CPU_SCORING = 2**19
@@ -117,7 +117,7 @@ def choose(workload: Workload, members: int, workers: int, asked: Plan, grid: Me
     members = math.ceil(members / rows)
     cost, platform = workload.step, backend.platform()
     name = asked.layout or ("lanes" if _suits_lanes(workload, members / workers, platform) else "vmap")
-    width = asked.width or (1 if name == "single" else _width(name, cost, members, workers, platform))
+    width = asked.width or (1 if name == "single" else _width(name, workload, members, workers, platform))
     layout = Layout("single" if width == 1 and asked.layout is None else name, platform)
 
     is_split = grid is not None and grid.size > rows
@@ -142,20 +142,21 @@ def _suits_lanes(workload: Workload, members_a_worker: float, platform: str) -> 
     step, lanes = workload.step, _VECTOR * math.ceil(members_a_worker / _VECTOR)
     if platform != "cpu" or step.loops or step.longest_sum > LONGEST_FAST_SUM or members_a_worker <= 1:
         return False
-    if lanes == _VECTOR and workload.batch not in _ONE_VECTOR_BATCHES:
-        return False
-    most = min(_LANES_WORK, _WORK_A_LANE * lanes) * (members_a_worker / lanes) ** 2
+    most = _LANES_WORK * (members_a_worker / lanes) ** 2
     return step.products + step.elements <= most * max(1, step.product_count)
 
 
-def _width(name: str, cost: Cost, members: int, workers: int, platform: str) -> int:
+def _width(name: str, workload: Workload, members: int, workers: int, platform: str) -> int:
     """As wide as stays in cache, then evened out so that every worker gets the same number of groups."""
-    unit = _VECTOR if name == "lanes" else 1
+    cost, unit = workload.step, _VECTOR if name == "lanes" else 1
     if platform != "cpu":
         widest = _ACCELERATOR_ARRAY // cost.largest_array
     elif name == "lanes":
-        widest = _MOST_LANES if cost.largest_array * _MOST_LANES <= 2 * _CPU_ARRAY else _MOST_HEAVY_LANES
+        widest = min(_MOST_LANES, 2 * _CPU_ARRAY // cost.largest_array)
     else:
         widest = min(_MOST_VMAPPED, _CPU_ARRAY // cost.largest_array)
+        # XLA has its good matrix-vector kernel only for a lone member.
+        widest = widest if widest >= _FEWEST_VMAPPED and workload.batch > 1 else 1
     groups = workers * math.ceil(members / max(1, widest) / workers)
-    return unit * math.ceil(members / groups / unit)
+    width = unit * math.ceil(members / groups / unit)
+    return _VECTOR if name == "lanes" and width < _FEWEST_LANES else width
