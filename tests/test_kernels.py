@@ -74,6 +74,15 @@ def test_layers_of_gathered_rows_with_short_and_long_sums(name, inputs, batch):
     assert_like_vmap(function, name, (params, random.integers(0, 60, (3, batch))), x)
 
 
+def test_a_gradient_that_sums_over_many_columns():
+    def function(weight, x):
+        return jax.grad(lambda weight: jnp.tanh(weight @ x).mean())(weight)
+
+    random = np.random.default_rng(0)
+    weight, x = (random.normal(0.3, 0.3, shape).astype(np.float32) for shape in ((2, 3, 9), (9, 8200)))
+    assert_like_vmap(function, "vmap", weight, x)
+
+
 def test_lanes_run_every_activation_and_operations_without_a_rule():
     def function(x, shared):
         every = activations.HIDDEN | activations.OUTPUT

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxnets.kernels import backend
-from jaxnets.kernels.cpu import stored
+from jaxnets.kernels.cpu import moved, stored
 
 Planes = Float[Array, "channels height width batch"]
 #: Planes with the four pixels of each 2x2 window on an axis of their own, which is how tiles come out.
@@ -28,8 +28,10 @@ Form = Literal["xla", "columns", "tiles", "winograd"]
 _INTO = np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]])
 _KERNEL = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2
 _OUT_OF = np.array([[1, 1, 1, 0], [0, 1, -1, -1]])
-# Its transforms pay from this many channels and maps, and for this many tiles. Tiles pay up to this many maps.
-_WINOGRAD_CHANNELS, _WINOGRAD_TILES, _TILED_MAPS = 16, 64, 32
+# Its transforms pay from this many channels and maps, and for this many tiles.
+_WINOGRAD_CHANNELS, _WINOGRAD_TILES = 16, 64
+# Tiles pay up to this many maps, or below this many channels.
+_TILED_MAPS, _TILED_CHANNELS = 32, 16
 # Rearranging tiles moves runs of one batch, which must not be too short.
 _TILED_BATCH = 4
 _CACHED_ELEMENTS, _FEWEST_AT_ONCE = 2**20, 32
@@ -96,7 +98,7 @@ def convolve(
 
 def as_planes(images: Float[Array, "batch height width *channels"]) -> Planes:
     """Through a plain matrix transpose, for which XLA has a blocked kernel."""
-    columns = stored(stored(images.reshape(len(images), -1)).T.reshape(-1))
+    columns = moved(images.reshape(len(images), -1), 1, 0)
     return columns.reshape(*images.shape[1:3], -1, len(images)).transpose(2, 0, 1, 3)
 
 
@@ -116,7 +118,7 @@ def _fastest(planes: tuple[int, ...], kernel: tuple[int, ...], geometry: Geometr
     if kernel[1:3] == (3, 3) and is_deep:
         return "winograd"
     # A 2x2 tile of outputs shares one window, which copies far less, but multiplies by some zeros.
-    return "tiles" if maps <= _TILED_MAPS else "columns"
+    return "tiles" if maps <= _TILED_MAPS or kernel[3] < _TILED_CHANNELS else "columns"
 
 
 def _windows(
@@ -130,7 +132,7 @@ def _windows(
     blocks, batch = [tiles[at] + reach[at] - 1 for at in (0, 1)], x.shape[-1]
     edges = [(padding[at][0], blocks[at] * step[at] - x.shape[1 + at] - padding[at][0], 0) for at in (0, 1)]
     x = jax.lax.pad(stored(x), jnp.zeros((), x.dtype), [(0, 0, 0), *edges, (0, 0, 0)])
-    x = stored(x).reshape(len(x), blocks[0], step[0], blocks[1], step[1], batch).transpose(2, 4, 0, 1, 3, 5)
+    x = moved(stored(x).reshape(len(x), blocks[0], step[0], blocks[1], step[1], batch), 2, 4, 0, 1, 3, 5)
     x = stored(x.reshape(-1, blocks[0], blocks[1] * batch))
     shifted = [
         x[:, down : down + tiles[0], across * batch : (across + tiles[1]) * batch]

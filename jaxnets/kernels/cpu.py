@@ -5,6 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.extend import core
 
 from jaxnets.kernels import backend, cost, rewrite
@@ -15,6 +16,8 @@ _UNROLLED_UP_TO, _FEW_TERMS, _THIN_BATCH, _FENCED_FROM = 32, 8, 4, 128
 _STACKED_BACKWARD, _STACKED_FORWARD = (((1,), (1,)), ((0,), (0,))), (((2,), (1,)), ((0,), (0,)))
 # A larger matrix is slow to transpose.
 _CACHED_WEIGHTS = 2**20
+# As in a convolution's gradient, which sums over pixels too.
+_LONG_SUM = 8192
 _SMALL_PRODUCT, _MOST_UNROLLED_EQUATIONS = 2**21, 640
 # Without it, XLA would fold each form below back into the one that it replaces.
 _fence = lax.optimization_barrier
@@ -28,6 +31,13 @@ def stored(array: Any, read_by: Any = None) -> Any:
     """
     is_large = (array if read_by is None else read_by).size >= _FENCED_FROM
     return _fence(array) if is_large and backend.platform() == "cpu" else array
+
+
+def moved(array: Any, *axes: int) -> Any:
+    """`array.transpose(axes)`, on a CPU as a copy of its own. Fused with a reshape, it divides for every element."""
+    if backend.platform() != "cpu" or array.size < _FENCED_FROM:
+        return array.transpose(axes)
+    return _fence(with_layout_constraint(_fence(array).transpose(axes), Layout(tuple(range(array.ndim)))))
 
 
 def tuned(equation: core.JaxprEqn, inputs: list[Any], *, in_loop: bool = False) -> list[Any]:
@@ -103,6 +113,9 @@ def _gradient(equation: core.JaxprEqn, deltas: Any, columns: Any) -> Any:
     if _is_thin(batch, weights) or (1 < batch <= _FEW_TERMS and len(columns) > _UNROLLED_UP_TO):
         # This fuses into the update, so the gradient is never stored.
         return _outer_products(deltas, columns.T)
+    if batch >= _LONG_SUM and len(columns) > len(deltas):
+        # The kernel transposes its right operand, so that should be the smaller.
+        return stored(_product(equation, columns, deltas, 1, 1)).T
     return _product(equation, deltas, columns, 1, 1)
 
 

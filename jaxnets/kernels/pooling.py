@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from jaxnets.kernels.convolution import Pair, Planes, Quartered
+from jaxnets.kernels.cpu import stored
 
 
 def _larger(first: Array, second: Array) -> Array:
@@ -16,7 +17,7 @@ def _larger(first: Array, second: Array) -> Array:
 
 
 @jax.custom_jvp
-def _sum_of_quarters(x: Quartered) -> Planes:
+def _sum_of_quarters(x: Float[Array, "4 pixels"]) -> Float[Array, " pixels"]:
     """XLA's own sum along a first axis is fifty times slower, but it is the form that transposes to a broadcast."""
     return x[0] + x[1] + x[2] + x[3]
 
@@ -31,7 +32,9 @@ def pool(x: Planes | Quartered, kind: str, window: Pair, stride: Pair) -> Planes
     """Over each window that lies wholly inside."""
     if x.ndim == 5:
         # The gradient of each slice would be padded to the whole, where these need a broadcast or a concatenation.
-        x = functools.reduce(_larger, jnp.unstack(x)) if kind == "max" else _sum_of_quarters(x)
+        # Flat, as a loop along a short batch is three times slower.
+        shape, x = x.shape[1:], x.reshape(4, -1)
+        x = stored(functools.reduce(_larger, jnp.unstack(x)) if kind == "max" else _sum_of_quarters(x)).reshape(shape)
     else:
         for axis in (1, 2):
             x = functools.reduce(_COMBINE[kind], _shifts(x, axis, window[axis - 1], stride[axis - 1]))
