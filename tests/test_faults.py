@@ -21,7 +21,9 @@ CASES = {
     "sgd": "--data=digits --hidden=16 --dropout=0.2 --optimizer=sgd --lr=0.02 --momentum=0.9 --seeds=5 --epochs=150",
     "lm": "--data=curve.npz --hidden=8 --activation=tanh --optimizer=lm --seeds=3 --epochs=150 --keep=best",
     "streamed": "--data=images --stream=always --model=cnn --channels=3 --shift=1 --flip=0.5 --seeds=2 --epochs=3",
-    "cluster": "--data=curve.npz --hidden=4 --dropout=0.1 --optimizer=sgd --lr=0.01 --seeds=3 --epochs=3500",
+    # Smooth, as it also resumes on other devices, whose rounding could flip a ReLU.
+    "cluster": "--data=curve.npz --hidden=4 --activation=tanh --dropout=0.1 --optimizer=sgd --lr=0.01 --seeds=3 "
+    "--epochs=3500",
 }
 
 
