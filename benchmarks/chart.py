@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 
 def draw(races: Sequence[Mapping[str, Any]]) -> Figure:
     races = sorted(races, key=lambda race: race["peer"])
-    figure = Figure((8, 0.9 + 0.3 * len(races)), layout="constrained")
+    figure = Figure((7, 0.9 + 0.3 * len(races)), layout="constrained")
     axes = figure.add_subplot(xlabel="examples a second, as a multiple of the best peer's")
-    bars = axes.barh([f"{race['name']}: {race['workload']}" for race in races], [race["peer"] for race in races])
+    labels = [f"{race['name']} ({race['workload'].rpartition(', ')[2]})" for race in races]
+    bars = axes.barh([label.replace("(1 members)", "(alone)") for label in labels], [race["peer"] for race in races])
     axes.bar_label(bars, fmt="{:.1f}x", padding=3)
     axes.axvline(1, color="#222222", linewidth=1)
     axes.margins(x=0.12, y=0.02)
