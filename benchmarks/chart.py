@@ -13,14 +13,17 @@ def draw(races: Sequence[Mapping[str, Any]]) -> Figure:
     races = sorted(races, key=lambda race: race["peer"])
     figure = Figure((7, 0.9 + 0.3 * len(races)), layout="constrained")
     axes = figure.add_subplot(xlabel="examples a second, as a multiple of the best peer's")
-    labels = [f"{race['name']} ({race['workload'].rpartition(', ')[2]})" for race in races]
-    bars = axes.barh([label.replace("(1 members)", "(alone)") for label in labels], [race["peer"] for race in races])
+    bars = axes.barh([_label(race["name"], race["members"]) for race in races], [race["peer"] for race in races])
     axes.bar_label(bars, fmt="{:.1f}x", padding=3)
     axes.axvline(1, color="#222222", linewidth=1)
     axes.margins(x=0.12, y=0.02)
     axes.tick_params("y", length=0, labelsize=9)
     axes.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def _label(name: str, members: int) -> str:
+    return f"{name} ({members} members)" if members > 1 else f"{name} (alone)"
 
 
 def main(arguments: list[str]) -> None:

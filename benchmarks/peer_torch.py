@@ -112,7 +112,8 @@ def _functional_step(net: Any, parameters: dict[str, Any], workload: Workload, *
     gradients = torch.vmap(torch.func.grad(loss)) if stacks else torch.func.grad(loss)
 
     def step(*batch: Any) -> None:
-        count.add_(1)
+        if workload.optimizer == "adam":
+            count.add_(1)
         for name, gradient in gradients(parameters, *batch).items():
             if workload.optimizer == "adam":
                 mean = velocities[name].lerp_(gradient, 0.1) / (1 - 0.9**count)

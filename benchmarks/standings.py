@@ -24,7 +24,7 @@ def show(name: str, workload: Workload, results: Mapping[Contender, Timing | Bas
             rate, first, gigabytes = result
             print(f"  {one.name:<30}{rate:>14,.0f}{ours.rate / rate:>10.2f}x{first:>15.1f}{gigabytes:>9.2f}")
     timings = {one: result for one, result in results.items() if isinstance(result, Timing)}
-    record: dict[str, Any] = {"name": name, "workload": str(workload)}
+    record: dict[str, Any] = {"name": name, "workload": str(workload), "members": workload.members}
     for role, title in _RIVALS.items():
         if rates := {one.name: timing.rate for one, timing in timings.items() if one.role == role}:
             best = max(rates, key=rates.__getitem__)

@@ -15,7 +15,7 @@ from flax import linen, nnx
 import jaxnets as jn
 
 FIXTURES = Path(__file__).parent / "fixtures"
-#: XLA options that compile four times as fast, and those that undo them.
+#: XLA options that compile more quickly, and those that undo them.
 QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_parallel_codegen_split_count": 1}
 AS_FOR_USERS = {"xla_backend_optimization_level": 3}
 

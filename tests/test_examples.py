@@ -84,7 +84,7 @@ def test_the_stopwatch_leaves_out_set_up_and_compiling(monkeypatch):
 def test_random_workloads_cover_the_stated_ranges():
     random = np.random.default_rng(0)
     drawn = [workloads.random_workload(random) for _ in range(500)]
-    assert {len(one.sizes) - 2 for one in drawn if one.kind == "mlp"} == {1, 2, 3}
+    assert {len(one.sizes) - 1 - (one.kind != "cnn") for one in drawn} == {1, 2, 3}
     assert len({(one.kind, one.optimizer) for one in drawn}) == 6
     assert min(one.members for one in drawn) == min(one.batch for one in drawn) == 1
     assert 3000 < max(one.members for one in drawn) <= 5000
